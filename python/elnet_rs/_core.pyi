@@ -1,0 +1,105 @@
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias, final
+
+import numpy as np
+from numpy.typing import NDArray
+from typing_extensions import Self
+
+from ._options import Options
+
+__all__ = [
+    "MAX_LAMBDAS",
+    "Builder",
+    "Data",
+    "Matrix",
+    "Moments",
+    "Problem",
+    "Runtime",
+    "__version__",
+    "paths",
+]
+
+_Floats: TypeAlias = NDArray[np.float64]
+_Indices: TypeAlias = NDArray[np.intp]
+_Models: TypeAlias = tuple[_Floats, _Indices, _Indices, _Floats, int]
+_Folds: TypeAlias = tuple[Problem, list[tuple[Problem, Moments | None]]]
+
+MAX_LAMBDAS: int
+__version__: str
+
+@final
+class Runtime:
+    def __new__(
+        cls, threads: int, memory_budget: int, progress: Callable[[int], None] | None
+    ) -> Self: ...
+
+@final
+class Matrix:
+    @staticmethod
+    def dense(array: NDArray[Any]) -> Matrix: ...
+    @staticmethod
+    def csc(
+        n_rows: int, indptr: NDArray[Any], indices: NDArray[Any], values: _Floats
+    ) -> Matrix: ...
+    @property
+    def shape(self) -> tuple[int, int]: ...
+    def predict(
+        self, models: _Models, rows: _Indices | None, runtime: Runtime, out: _Floats
+    ) -> None: ...
+
+@final
+class Data:
+    def __new__(cls, x: Matrix, y: _Floats, weights: _Floats | None) -> Self: ...
+    def moments(self, labels: _Indices, runtime: Runtime) -> list[Moments]: ...
+
+@final
+class Moments:
+    def __new__(cls, numbers: _Floats) -> Self: ...
+    def __getnewargs__(self) -> tuple[_Floats]: ...
+    @property
+    def weight(self) -> float: ...
+    def merged(self, other: Moments) -> Moments: ...
+    def squared_errors(self, models: _Models, runtime: Runtime) -> _Floats: ...
+
+@final
+class Builder:
+    def __new__(
+        cls,
+        intercept: bool,
+        standardize: tuple[bool, bool],
+        penalty_factor: _Floats | None,
+        lower: _Floats | None,
+        upper: _Floats | None,
+        runtime: Runtime,
+    ) -> Self: ...
+    def build(self, data: Data) -> Problem: ...
+    def build_from_moments(self, moments: Moments) -> Problem: ...
+    def build_folds(
+        self, data: Data, splits: Sequence[tuple[_Indices | None, _Indices]]
+    ) -> _Folds: ...
+    def build_folds_from_moments(self, groups: Sequence[Moments]) -> _Folds: ...
+
+@final
+class Problem:
+    @property
+    def shape(self) -> tuple[int, int]: ...
+    @property
+    def mean_weight(self) -> float: ...
+    def column_stats(self) -> tuple[_Floats, _Floats, _Floats]: ...
+    def lambda_max(self, alpha: float) -> float: ...
+    def path(
+        self,
+        alpha: float,
+        lambdas: _Floats,
+        options: Options,
+        max_nonzero: int | None,
+        start: _Floats | tuple[_Floats, _Models] | None,
+    ) -> dict[str, Any]: ...
+    def lars_path(
+        self, ridge: float, options: Options, max_nonzero: int | None
+    ) -> tuple[dict[str, Any], list[tuple[int, int, bool]]]: ...
+    def refit(self, models: _Models) -> tuple[_Models, _Floats]: ...
+
+def paths(
+    jobs: Sequence[tuple[Problem, float, _Floats]], options: Options
+) -> list[dict[str, Any]]: ...

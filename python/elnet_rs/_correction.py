@@ -1,0 +1,43 @@
+"""The correction of Zou and Hastie (2005), which undoes the ridge part's shrinkage."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+
+from . import _core
+from ._arrays import Floats
+from ._models import Models
+from ._warnings import CorrectionWarning
+
+
+def corrected(problem: _core.Problem, path: dict[str, Any], ridges: Floats) -> dict[str, Any]:
+    """`path` with corrected models and their R², where `ridges` is λ(1 − α) for each.
+
+    The paper multiplies slopes by 1 + λ(1 − α), for columns of variance 1. In general a column of
+    variance v and ridge weight m is shrunk by 1 + m/v, but undoing all of that would blow up the
+    slope of a column with next to no variance: hence the floor under v.
+    """
+    if not ridges.any():
+        return path
+    variances, scales, ridge_weights = problem.column_stats()
+    floored = np.maximum(variances, scales**2 * problem.mean_weight)
+    shrinkage = np.divide(
+        ridge_weights, floored, out=np.zeros_like(floored), where=ridge_weights > 0
+    )
+
+    models = Models(*path["models"])
+    factors = 1 + shrinkage[models.columns] * np.repeat(ridges, np.diff(models.starts))
+    refitted, r_squared = problem.refit(models._replace(values=models.values * factors))
+    return {**path, "models": refitted, "r_squared": r_squared}
+
+
+def warn_if_overshooting(lambdas: Floats, r_squared: Floats, stacklevel: int) -> None:
+    if (worse := r_squared < -1e-9).any():
+        warnings.warn(
+            f"at {worse.sum()} of {len(lambdas)} λ (worst: {lambdas[r_squared.argmin()]:.4g}) the "
+            "corrected slopes fit the training data worse than no slopes at all. The correction "
+            "overshoots when alpha is small and columns are correlated: use correction=False",
+            CorrectionWarning,
+            stacklevel=stacklevel + 1,
+        )

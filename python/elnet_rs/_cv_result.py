@@ -1,0 +1,114 @@
+"""What `elnet_cv` returns."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from . import _frames, _plot
+from ._arrays import Floats, Indices
+from ._results import ElnetFit, Model
+from ._stored import Stored, frozen
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ElnetCV(Stored):
+    """The errors of a cross-validation, and the fit that it chose. Immutable and picklable.
+
+    Attributes:
+        path: The fit on all rows at `alpha_opt`.
+        alphas: Every mix that was tried.
+        lambda_opt: The λ with the least error.
+        lambda_1se: The largest λ whose error is within one standard error of that.
+        measure: The name of the error measure.
+        oof_predictions: Per row, the prediction at `lambda_opt` by the fold that held it out
+            (the mean, over repeats). NaN for a row never held out; `None` for Dask input.
+        folds: Per row, its fold (n × repeats, if there are several); `None` for Dask input.
+        status: 0 if every λ was solved in every fold, 1 if not.
+        message: A sentence on the status.
+    """
+
+    path: ElnetFit
+    alphas: Floats
+    lambda_opt: float
+    lambda_1se: float
+    measure: str
+    oof_predictions: Floats | None
+    folds: Indices | None
+    status: int
+    message: str
+    _winner: int
+    # Per α: λ, the error, its standard error, and the number of non-zero slopes.
+    _curves: tuple[tuple[Floats, Floats, Floats, Indices], ...]
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for curve in self._curves:
+            frozen(curve)
+
+    @property
+    def alpha_opt(self) -> float:
+        """The mix with the least error."""
+        return self.path.alpha
+
+    @property
+    def lambdas(self) -> Floats:
+        """The grid of `alpha_opt`."""
+        return self.path.lambdas
+
+    @property
+    def cv_mean(self) -> Floats:
+        """Per λ, the error at `alpha_opt`, pooled over all held-out rows."""
+        return self._curves[self._winner][1]
+
+    @property
+    def cv_se(self) -> Floats:
+        """Per λ, the standard error over the folds of one repeat, averaged over repeats."""
+        return self._curves[self._winner][2]
+
+    def coef(self, lam: Any = "opt") -> Floats:
+        """The intercept and the slopes at `"opt"`, `"1se"` or a λ of the grid."""
+        return self.path.coef(self._lambda(lam))
+
+    def predict(self, x: Any, lam: Any = "opt") -> Floats:
+        """Predictions for `x` at `"opt"`, `"1se"` or a λ of the grid."""
+        return self.path.predict(x, self._lambda(lam))
+
+    def model(self, lam: Any = "opt") -> Model:
+        """The model at `"opt"`, `"1se"` or a λ of the grid, to deploy."""
+        return self.path.model(self._lambda(lam))
+
+    def to_frame(self) -> Any:
+        """One row per α and λ: `alpha`, `lambda`, `cv_mean`, `cv_se` and `n_nonzero`."""
+        columns: dict[str, Any] = {
+            "alpha": np.repeat(self.alphas, [len(curve[0]) for curve in self._curves])
+        }
+        for k, name in enumerate(("lambda", "cv_mean", "cv_se", "n_nonzero")):
+            columns[name] = np.concatenate([curve[k] for curve in self._curves])
+        return _frames.build(columns, self.path._backend)
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw the error against log λ, with its error bars and both chosen λ, on `ax` or a new figure."""
+        return _plot.cross_validation(self, ax)
+
+    def _lambda(self, lam: Any) -> Any:
+        if not isinstance(lam, str):
+            return lam
+        if lam not in ("opt", "1se"):
+            raise ValueError(f"lam must be 'opt', '1se' or a λ of the grid, not {lam!r}")
+        return self.lambda_opt if lam == "opt" else self.lambda_1se
+
+    def __repr__(self) -> str:
+        lines = [
+            f"Cross-validated elastic net, alpha = {self.alpha_opt:g} ({self.path._scaling()})"
+        ]
+        for name in ("lambda_opt", "lambda_1se"):
+            [k] = self.path._find(getattr(self, name))
+            lines.append(
+                f"  {name} = {self.lambdas[k]:.4g}: {self.measure} {self.cv_mean[k]:.5g} ± "
+                f"{self.cv_se[k]:.3g}, {self.path.n_nonzero[k]} slopes non-zero"
+            )
+        return "\n".join([*lines, f"  {self.message}"])

@@ -1,0 +1,184 @@
+"""Paths: on a grid of λ, and through the knots of LARS."""
+
+from typing import Any, Literal
+
+import numpy as np
+
+from ._arrays import Floats, vector
+from ._checks import mix, number
+from ._grid import Grid
+from ._models import Models
+from ._options import Options, en_options_aug_lars, resolve
+from ._results import ElnetFit, LarsPath, Model
+from ._setup import Setup
+
+
+def elnet(
+    x: Any,
+    y: Any,
+    alpha: float,
+    *,
+    nlambda: int = 100,
+    lambdas: Any = None,
+    lambda_min_ratio: float | None = None,
+    weights: Any = None,
+    intercept: bool = True,
+    options: Options | None = None,
+    xtest: Any = None,
+    correction: bool = True,
+    standardize: bool | Literal["x"] = False,
+    penalty_factor: Any = None,
+    lower: Any = None,
+    upper: Any = None,
+    max_nonzero: int | None = None,
+    start: Any = None,
+    residuals: bool = True,
+    threads: int | None = None,
+    progress: bool | None = None,
+) -> ElnetFit:
+    """Fit the elastic net at each λ of a path, exactly.
+
+    It minimises, over the intercept b₀ and the slopes β within their bounds,
+
+        (1/2n) Σ wᵢ (yᵢ − b₀ − xᵢ·β)²  +  λ Σ fⱼ { α|βⱼ| + (1 − α)/2 βⱼ² }
+
+    Args:
+        x: n × p predictors: an array, a pandas or Polars frame, a SciPy sparse matrix, or a Dask
+            array or frame. It is never modified.
+        y: The response, one value per row.
+        alpha: The mix: 0 is ridge and 1 the lasso.
+        nlambda: The size of the automatic grid, which is log-spaced downwards from λ_max.
+        lambdas: One λ or many, in place of that grid. Results keep their order.
+        lambda_min_ratio: The grid's last λ over its first. The default is 1e-6 if n < p, else
+            1e-5 · 10^floor(log10(p/n)).
+        weights: One weight per row, used as given: they are not rescaled to sum to n.
+        intercept: Whether to fit an unpenalised intercept.
+        options: The solver: `en_options_auto()` (the default), `en_options_aug_lars()` or
+            `en_options_dal()`.
+        xtest: Rows to predict, for the result's `predictions`.
+        correction: Whether to return Zou and Hastie's estimator, which undoes the ridge part's
+            shrinkage, in place of the minimiser itself.
+        standardize: `"x"` penalises each slope times its column's standard deviation. `True` also
+            divides the ridge term by that of y, as glmnet does. Slopes and bounds are always on
+            the original scale.
+        penalty_factor: The factors f, used as given: 0 leaves a column unpenalised and `inf`
+            leaves it out. One number, one per column, or a dict or Series by column name.
+        lower: Lower bounds on the slopes, at most 0, in the same forms.
+        upper: Upper bounds on the slopes, at least 0, in the same forms.
+        max_nonzero: End the path before the first λ with more non-zero slopes than this.
+        start: An earlier fit or model, or a vector of coefficients (with or without the
+            intercept), to save time. LARS ignores it.
+        residuals: Whether to compute the n × L residuals.
+        threads: The most threads to use. The default is all cores, where that pays.
+        progress: Whether to show a progress bar. By default one appears on a terminal or in a
+            notebook after two seconds.
+
+    Raises:
+        ValueError: For a bad value, with its argument and place.
+        TypeError: For input that does not hold real numbers.
+        MemoryError: For work that does not fit in memory.
+    """
+    alpha, grid = mix(alpha), Grid.checked(lambdas, nlambda, lambda_min_ratio)
+    setup = Setup(
+        x,
+        y,
+        weights=weights,
+        intercept=intercept,
+        standardize=standardize,
+        penalty_factor=penalty_factor,
+        lower=lower,
+        upper=upper,
+        options=options,
+        correction=correction,
+        max_nonzero=max_nonzero,
+        threads=threads,
+        progress=progress,
+        xtest=xtest,
+        residuals=residuals,
+    )
+    with setup.progress:
+        problem = setup.problem()
+        lambdas = grid.of(problem, alpha)
+        setup.progress.total = len(lambdas)
+        guess = warm_start(start, problem.shape[1])
+        path = problem.path(alpha, lambdas, setup.options, setup.max_nonzero, guess)
+        setup.progress.add(len(path["lambdas"]))
+        setup.require_any(path)
+        path = setup.finish(problem, path, path["lambdas"] * (1 - alpha))
+        fields = setup.fields(path, alpha, len(lambdas))
+    setup.warn(fields)
+    return ElnetFit(**fields)
+
+
+def warm_start(start: Any, p: int) -> Floats | tuple[Floats, Models] | None:
+    """`start` as the core takes it: slopes, or solutions with their λ."""
+    if start is None:
+        return None
+    start = getattr(start, "path", start)
+    if isinstance(start, ElnetFit):
+        return start.lambdas, start._all
+    if isinstance(start, Model):
+        return start.slopes
+    coefficients = vector(start, "start", "position")
+    return coefficients[1:] if len(coefficients) == p + 1 else coefficients
+
+
+def lars_path(
+    x: Any,
+    y: Any,
+    ridge: float = 0.0,
+    *,
+    weights: Any = None,
+    intercept: bool = True,
+    options: Options | None = None,
+    xtest: Any = None,
+    correction: bool = False,
+    standardize: bool | Literal["x"] = False,
+    penalty_factor: Any = None,
+    lower: Any = None,
+    upper: Any = None,
+    max_nonzero: int | None = None,
+    residuals: bool = True,
+    threads: int | None = None,
+    progress: bool | None = None,
+) -> LarsPath:
+    """Find every knot of the path in the L1 weight, and the order in which variables enter and leave.
+
+    The penalty is `Σ fⱼ { λ|βⱼ| + ridge/2 βⱼ² }`, and λ runs from λ_max down to 0. Between two knots
+    the solution is linear in λ. The other arguments are those of `elnet`, except that `options`
+    must be LARS's, and `correction` is off by default.
+
+    Args:
+        x: n × p predictors.
+        y: The response.
+        ridge: The fixed ridge weight; 0 gives the lasso.
+    """
+    ridge, options = number(ridge, "ridge"), resolve(options or en_options_aug_lars())
+    if options.solver != "lars":
+        raise ValueError("only LARS finds knots: options must come from en_options_aug_lars()")
+    setup = Setup(
+        x,
+        y,
+        weights=weights,
+        intercept=intercept,
+        standardize=standardize,
+        penalty_factor=penalty_factor,
+        lower=lower,
+        upper=upper,
+        options=options,
+        correction=correction,
+        max_nonzero=max_nonzero,
+        threads=threads,
+        progress=progress,
+        xtest=xtest,
+        residuals=residuals,
+    )
+    with setup.progress:
+        problem = setup.problem()
+        path, events = problem.lars_path(ridge, options, setup.max_nonzero)
+        setup.progress.add(len(path["lambdas"]))
+        setup.require_any(path)
+        path = setup.finish(problem, path, np.full(len(path["lambdas"]), ridge))
+        fields = setup.fields(path, 1.0, None)
+    setup.warn(fields)
+    return LarsPath(**fields, ridge=ridge, _events=tuple(events))

@@ -1,0 +1,68 @@
+"""The values of λ to solve at."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from . import _core
+from ._arrays import Floats, vector
+from ._checks import count, number
+
+# λ_max grows without bound as α falls, while the path that matters does not move.
+LEAST_ALPHA = 1e-3
+RIDGE_DEGREES_OF_FREEDOM = 0.1
+
+
+@dataclass(frozen=True)
+class Grid:
+    """The user's λ, or the recipe for them."""
+
+    lambdas: Floats | None
+    size: int
+    ratio: float | None
+
+    @staticmethod
+    def checked(lambdas: Any, nlambda: Any, lambda_min_ratio: Any) -> "Grid":
+        if (
+            lambda_min_ratio is not None
+            and not 0 < number(lambda_min_ratio, "lambda_min_ratio") < 1
+        ):
+            raise ValueError(f"lambda_min_ratio must lie between 0 and 1, not {lambda_min_ratio}")
+        size = count(nlambda, "nlambda", 1, _core.MAX_LAMBDAS)
+        return Grid(
+            None if lambdas is None else penalties(lambdas, "lambdas"), size, lambda_min_ratio
+        )
+
+    def of(self, problem: _core.Problem, alpha: float) -> Floats:
+        if self.lambdas is not None:
+            return self.lambdas
+        n, p = problem.shape
+        ratio = self.ratio or (1e-6 if n < p else 1e-5 * 10 ** math.floor(math.log10(p / n)))
+        top = problem.lambda_max(max(alpha, LEAST_ALPHA)) if alpha > 0 else _ridge_top(problem)
+        lambdas: Floats = (top or 1.0) * float(ratio) ** (
+            np.arange(self.size) / max(self.size - 1, 1)
+        )
+        return lambdas
+
+
+def penalties(value: Any, name: str) -> Floats:
+    lambdas = vector(value, name, "position")
+    if not 1 <= len(lambdas) <= _core.MAX_LAMBDAS:
+        raise ValueError(
+            f"{name} must have 1 to {_core.MAX_LAMBDAS:,} values, not {len(lambdas):,}"
+        )
+    if not (allowed := (lambdas >= 0) & (lambdas < np.inf)).all():
+        at = np.argmin(allowed)
+        raise ValueError(
+            f"{name} has the value {lambdas[at]} at position {at}, but must be finite and not negative"
+        )
+    return lambdas
+
+
+def _ridge_top(problem: _core.Problem) -> float:
+    """Under a heavy ridge, column j keeps about vⱼ/mⱼ of its degree of freedom."""
+    variances, _, ridge_weights = problem.column_stats()
+    penalised = ridge_weights > 0
+    return float((variances[penalised] / ridge_weights[penalised]).sum() / RIDGE_DEGREES_OF_FREEDOM)

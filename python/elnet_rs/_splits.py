@@ -1,0 +1,156 @@
+"""Which rows each fold of a cross-validation trains and tests on."""
+
+import numbers
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _input
+from ._arrays import Indices, is_missing
+from ._checks import count
+
+# Rows are shuffled a page at a time, so that a Dask block can find its folds without the others.
+_PAGE = 2**16
+
+
+class Split(NamedTuple):
+    """`train` is `None` for all the rows that are not in `test`."""
+
+    train: Indices | None
+    test: Indices
+
+
+class Shuffle(NamedTuple):
+    """Random folds of equal size."""
+
+    folds: int
+    repeats: int
+    seed: int
+
+    @staticmethod
+    def checked(cv: Any, repeats: Any, seed: Any) -> "Shuffle | None":
+        """`None` if `cv` is no number of folds, but says itself which rows go together."""
+        repeats = count(repeats, "repeats", 1)
+        if isinstance(cv, numbers.Real):
+            seed = np.random.default_rng().integers(2**62) if seed is None else seed
+            return Shuffle(count(cv, "cv", 2), repeats, count(seed, "seed", 0))
+        if repeats > 1:
+            raise ValueError("repeats would repeat the same folds: it needs cv to be a number")
+        return None
+
+    def labels(self, repeat: int, n: int, start: int = 0, stop: int | None = None) -> Indices:
+        """The folds of rows `start` to `stop` of `n`."""
+        if self.folds > n:
+            raise ValueError(f"cv asks for {self.folds} folds, but x has only {n} rows")
+        stop = n if stop is None else stop
+        pages = [np.empty(0, np.intp)]
+        for first in range(start - start % _PAGE, stop, _PAGE):
+            order = np.random.default_rng([self.seed, repeat, first]).permutation(
+                min(_PAGE, n - first)
+            )
+            pages.append((first + order) % self.folds)
+        return np.concatenate(pages)[start % _PAGE :][: stop - start]
+
+    def group_labels(self, repeat: int, groups: Indices) -> Indices:
+        """Folds that keep each group whole: the largest groups first, each to the emptiest fold."""
+        sizes = np.bincount(groups)
+        if self.folds > len(sizes):
+            raise ValueError(
+                f"cv asks for {self.folds} folds, but there are only {len(sizes)} groups"
+            )
+        order = np.random.default_rng([self.seed, repeat]).permutation(len(sizes))
+        # Coarse sizes leave the shuffle a say, so that repeats differ.
+        large = sizes[order] > len(groups) / (2 * self.folds)
+        fold_of, filled = np.empty(len(sizes), np.intp), np.zeros(self.folds)
+        for group in np.concatenate([order[large], order[~large]]):
+            fold_of[group] = filled.argmin()
+            filled[fold_of[group]] += sizes[group]
+        return fold_of[groups]
+
+
+def distinct(labels: Any, name: str, n: int) -> tuple[NDArray[Any], Indices]:
+    """The distinct values among one label per row, and each row's index into them."""
+    array = np.asarray(labels)
+    array = array[:, 0] if array.shape == (n, 1) else array
+    if array.shape != (n,):
+        raise ValueError(
+            f"{name} must have one label for each of {n} rows, but has shape {array.shape}"
+        )
+    if array.dtype == object:
+        missing = np.array([is_missing(label) or label != label for label in array], bool)
+    else:
+        missing = (
+            (array != array) | np.ma.getmaskarray(labels).reshape(n)
+            if np.ma.isMA(labels)
+            else array != array
+        )
+    if missing.any():
+        raise ValueError(f"{name} has a missing label at row {missing.argmax()}")
+    return np.unique(array.astype(str) if array.dtype == object else array, return_inverse=True)
+
+
+def rounds(
+    cv: Any, shuffle: Shuffle | None, groups: Any, x: Any, rows: _input.Rows
+) -> list[list[Split]]:
+    """The splits of each repeat."""
+    n = len(rows.y)
+    _input.require_same_index(
+        x=rows.x.index, groups=_input.pandas_index(groups), cv=_input.pandas_index(cv)
+    )
+    if shuffle is not None:
+        codes = None if groups is None else distinct(groups, "groups", n)[1]
+        return [
+            _by_label(
+                shuffle.labels(repeat, n) if codes is None else shuffle.group_labels(repeat, codes)
+            )
+            for repeat in range(shuffle.repeats)
+        ]
+    if isinstance(cv, str) or not (hasattr(cv, "split") or isinstance(cv, Iterable)):
+        raise TypeError(f"cv must be a number of folds, a label per row or a splitter, not {cv!r}")
+    if hasattr(cv, "split"):
+        return _in_rounds(cv.split(x, rows.y, groups), n)
+    if groups is not None:
+        raise ValueError(
+            "groups has no effect when cv says which rows go together: pass one of them"
+        )
+    cv = cv if hasattr(cv, "shape") else list(cv)
+    if isinstance(cv, list) and cv and isinstance(cv[0], (tuple, list)) and len(cv[0]) == 2:
+        return _in_rounds(cv, n)
+    values, labels = distinct(cv, "cv", n)
+    require_two_folds(len(values))
+    return [_by_label(labels)]
+
+
+def require_two_folds(folds: int) -> None:
+    if folds < 2:
+        raise ValueError("cv must have at least two different fold labels")
+
+
+def _by_label(labels: Indices) -> list[Split]:
+    order = np.argsort(labels.astype(np.min_scalar_type(labels.max())), kind="stable")
+    return [Split(None, test) for test in np.split(order, np.cumsum(np.bincount(labels))[:-1])]
+
+
+def _in_rounds(pairs: Iterable[Any], n: int) -> list[list[Split]]:
+    """A splitter's pairs, with a new repeat wherever its tests have covered each row once."""
+    everything = np.arange(n)
+    repeats: list[list[Split]] = [[]]
+    tested = np.zeros(n, np.intp)
+    for train, test in pairs:
+        if (tested == 1).all():
+            repeats.append([])
+            tested[:] = 0
+        try:
+            train, test = everything[np.asarray(train)], everything[np.asarray(test)]
+        except IndexError as error:
+            raise ValueError(f"cv gave rows that x does not have: {error}") from None
+        if not (len(train) and len(test)):
+            raise ValueError("cv gave a fold without training rows or without test rows")
+        tested[test] += 1
+        complete = (np.bincount(np.concatenate([train, test]), minlength=n) == 1).all()
+        repeats[-1].append(Split(None if complete else train, test))
+    if not repeats[0]:
+        raise ValueError("cv gave no folds")
+    return repeats

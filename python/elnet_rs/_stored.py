@@ -1,0 +1,48 @@
+"""Immutable results, and the versioned form in which they are pickled."""
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+
+# Raise this when the stored fields of any class change, and convert older states in `unpack`.
+FORMAT_VERSION = 1
+
+
+def pack(fields: dict[str, Any]) -> dict[str, Any]:
+    return {"format_version": FORMAT_VERSION, "fields": fields}
+
+
+def unpack(state: dict[str, Any]) -> dict[str, Any]:
+    if state["format_version"] > FORMAT_VERSION:
+        raise ValueError(
+            f"this object was stored in format {state['format_version']}, but this elnet_rs reads "
+            f"formats up to {FORMAT_VERSION}: upgrade it"
+        )
+    return dict(state["fields"])
+
+
+def frozen(value: Any) -> Any:
+    """`value`, with any array in it made read-only."""
+    if isinstance(value, np.ndarray):
+        value.flags.writeable = False
+    elif isinstance(value, tuple) and value and isinstance(value[0], np.ndarray):
+        for part in value:
+            frozen(part)
+    return value
+
+
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class Stored:
+    """A frozen dataclass of plain values and read-only arrays. Only its fields are pickled."""
+
+    def __post_init__(self) -> None:
+        for value in vars(self).values():
+            frozen(value)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return pack({field.name: getattr(self, field.name) for field in dataclasses.fields(self)})
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(unpack(state))
+        self.__post_init__()

@@ -1,0 +1,268 @@
+//! A Cholesky factor `L Lᵀ` that gains and loses rows without being factored again.
+
+use std::array::from_fn;
+use std::ops::Range;
+
+use faer::dyn_stack::{MemBuffer, MemStack};
+use faer::linalg::cholesky::llt::factor::{cholesky_in_place, cholesky_in_place_scratch};
+use faer::linalg::triangular_solve::solve_lower_triangular_in_place;
+use faer::reborrow::{Reborrow, ReborrowMut};
+use faer::{MatMut, Par};
+use pulp::Simd;
+
+use super::kernels::{add_group, arch, dot_group};
+use super::matrix::LINE;
+use super::{Matrix, add_gram, row_bands};
+use crate::error::Result;
+use crate::runtime::{Context, pieces};
+
+const WHAT: &str = "a Cholesky factor";
+
+pub struct Cholesky {
+    /// Holds L. What lies above its diagonal is finite and means nothing.
+    lower: Matrix,
+    inverse_diagonal: Vec<f64>,
+}
+
+impl Cholesky {
+    /// The most rows that one call of `remove` takes.
+    pub const MOST_REMOVED: usize = 16;
+
+    pub fn new() -> Result<Self> {
+        Ok(Self { lower: Matrix::zeros(0, 0, WHAT)?, inverse_diagonal: Vec::new() })
+    }
+
+    pub fn len(&self) -> usize {
+        self.inverse_diagonal.len()
+    }
+
+    /// The square of the last diagonal entry: what the last row adds to the span of the others.
+    pub fn last_pivot(&self) -> f64 {
+        self.inverse_diagonal.last().map_or(0.0, |inverse| inverse.powi(-2))
+    }
+
+    /// Keeps the first `len` rows.
+    pub fn truncate(&mut self, len: usize) -> Result<()> {
+        self.inverse_diagonal.truncate(len);
+        self.lower.resize(len, len)
+    }
+
+    /// Grows the matrix by `count` rows and columns. `fill(rows, columns, out)` writes that block of
+    /// it, of which only entries on or below the diagonal are read.
+    ///
+    /// Returns false, and changes nothing, if the result would not be positive definite.
+    pub fn append(
+        &mut self,
+        count: usize,
+        mut fill: impl FnMut(Range<usize>, Range<usize>, MatMut<f64>) -> Result<()>,
+        context: &Context,
+    ) -> Result<bool> {
+        let start = self.len();
+        self.lower.resize(start + count, start + count)?;
+        // Blocks bound the time between two looks at Ctrl-C.
+        for new in pieces(start..start + count, 384) {
+            let old = new.start;
+            let all = self.lower.view_mut().get_mut(..new.end, ..new.end);
+            fill(new.clone(), new.clone(), all.get_mut(old.., old..))?;
+            if old > 0 {
+                let mut cross = Matrix::zeros(old, new.len(), WHAT)?;
+                fill(0..old, new.clone(), cross.view_mut())?;
+                self.solve_lower_many(&mut cross, context)?;
+                let mut rows = self.lower.view_mut().get_mut(new.clone(), ..new.end);
+                rows.rb_mut().get_mut(.., ..old).copy_from(cross.view().transpose());
+                add_gram(rows.get_mut(.., old..), -1.0, cross.view(), context)?;
+            }
+            let mut corner = self.lower.view_mut().get_mut(new.clone(), new.clone());
+            if !factor_in_place(corner.rb_mut()) {
+                corner.fill(0.0);
+                self.truncate(start)?;
+                return Ok(false);
+            }
+            self.inverse_diagonal
+                .extend(corner.rb().diagonal().column_vector().iter().map(|d| d.recip()));
+            context.check()?;
+        }
+        Ok(true)
+    }
+
+    /// Deletes the rows and columns `gone`, given in increasing order.
+    ///
+    /// Without them the matrix is `L'L'ᵀ + VVᵀ`, where V holds the deleted columns of L. One sweep
+    /// of Householder reflections folds V into L'.
+    pub fn remove(&mut self, gone: &[usize]) -> Result<()> {
+        let (len, kept) = (self.len(), self.len() - gone.len());
+        let stride = self.lower.stride();
+        let mut spill = Matrix::zeros(kept, gone.len(), WHAT)?;
+        let mut spilled = 0;
+        for j in 0..len {
+            let deleted = gone.get(spilled) == Some(&j);
+            let target = j - spilled;
+            let data = self.lower.data_mut();
+            // Close the gaps below the diagonal, while moving the column to its new place.
+            let mut from = j;
+            for (passed, &gap) in gone.iter().chain([&len]).enumerate().skip(spilled) {
+                if passed > 0 {
+                    let run = j * stride + from..j * stride + gap;
+                    data.copy_within(run, target * stride + from - passed);
+                }
+                from = gap + 1;
+            }
+            let column = &mut data[target * stride..][..kept.next_multiple_of(LINE)];
+            if deleted {
+                spill.col_mut(spilled)[target..].copy_from_slice(&column[target..kept]);
+                spilled += 1;
+            } else if spilled > 0 {
+                reflect(column, target, &mut spill, spilled);
+                self.inverse_diagonal[target] = column[target].recip();
+            }
+        }
+        self.truncate(kept)
+    }
+
+    /// Overwrites `x` with `(L Lᵀ)⁻¹ x`.
+    pub fn solve(&self, x: &mut [f64]) {
+        let len = self.len();
+        // Whole, aligned cache lines spare the substitutions all their remainder loops.
+        let mut buffer = vec![0.0; len + 2 * LINE];
+        let origin = buffer.as_ptr().align_offset(LINE * size_of::<f64>());
+        let padded = &mut buffer[origin..][..len.next_multiple_of(LINE)];
+        padded[..len].copy_from_slice(x);
+        substitute_forwards(self, padded, padded.len());
+        substitute_backwards(self, padded);
+        x.copy_from_slice(&padded[..len]);
+    }
+
+    /// Overwrites `many` with `L⁻¹ many`.
+    fn solve_lower_many(&self, many: &mut Matrix, context: &Context) -> Result<()> {
+        let (len, count) = (self.len(), many.columns());
+        // faer's blocked solve overtakes plain substitution only for many right-hand sides.
+        if count < 16 {
+            let stride = many.stride();
+            substitute_forwards(self, many.data_mut(), stride);
+            return Ok(());
+        }
+        let lower = self.lower.view().get(..len, ..len);
+        let bands = row_bands(many.view_mut().transpose_mut(), 96);
+        context.map(len * len * count / 2, bands, |(_, band)| {
+            solve_lower_triangular_in_place(lower, band.transpose_mut(), Par::Seq);
+            Ok(())
+        })?;
+        Ok(())
+    }
+}
+
+fn factor_in_place(matrix: MatMut<f64>) -> bool {
+    let scratch = cholesky_in_place_scratch::<f64>(matrix.nrows(), Par::Seq, Default::default());
+    let mut buffer = MemBuffer::new(scratch);
+    let stack = MemStack::new(&mut buffer);
+    cholesky_in_place(matrix, Default::default(), Par::Seq, stack, Default::default()).is_ok()
+}
+
+/// Solves `L z = x` for each vector in `many`, which lie `spacing` apart.
+#[pulp::with_simd(substitute_forwards = arch())]
+#[inline(always)]
+fn substitute_forwards_with<'a, S: Simd>(
+    simd: S,
+    factor: &'a Cholesky,
+    many: &'a mut [f64],
+    spacing: usize,
+) {
+    let (data, stride, len) = (factor.lower.data(), factor.lower.stride(), factor.len());
+    let end = len.next_multiple_of(LINE);
+    for start in (0..len).step_by(LINE) {
+        let width = LINE.min(len - start);
+        let column = |k: usize| &data[(start + k) * stride..][start..end];
+        for x in many.chunks_exact_mut(spacing) {
+            let (head, tail) = x[start..end].split_at_mut(LINE);
+            if width == LINE {
+                let columns: [_; LINE] = from_fn(column);
+                let mut z: [f64; LINE] = from_fn(|k| head[k]);
+                for k in 0..LINE {
+                    z[k] *= factor.inverse_diagonal[start + k];
+                    for i in k + 1..LINE {
+                        z[i] -= columns[k][i] * z[k];
+                    }
+                }
+                head.copy_from_slice(&z);
+                add_group::<S, LINE>(
+                    simd,
+                    from_fn(|k| &columns[k][LINE..]),
+                    from_fn(|k| -z[k]),
+                    tail,
+                );
+            } else {
+                for k in 0..width {
+                    head[k] *= factor.inverse_diagonal[start + k];
+                    for i in k + 1..width {
+                        head[i] -= column(k)[i] * head[k];
+                    }
+                }
+                head[width..].fill(0.0);
+            }
+        }
+    }
+}
+
+/// Solves `Lᵀ z = x`, where `x` is padded with zeros to whole lines.
+#[pulp::with_simd(substitute_backwards = arch())]
+#[inline(always)]
+fn substitute_backwards_with<'a, S: Simd>(simd: S, factor: &'a Cholesky, x: &'a mut [f64]) {
+    let (data, stride, len) = (factor.lower.data(), factor.lower.stride(), factor.len());
+    let (whole, end) = (len - len % LINE, x.len());
+    for k in (whole..len).rev() {
+        let known: f64 = (k + 1..len).map(|i| data[k * stride + i] * x[i]).sum();
+        x[k] = (x[k] - known) * factor.inverse_diagonal[k];
+    }
+    for start in (0..whole).step_by(LINE).rev() {
+        let columns: [_; LINE] = from_fn(|k| &data[(start + k) * stride..][start..end]);
+        let (head, tail) = x[start..].split_at_mut(LINE);
+        let known = dot_group::<S, LINE>(simd, from_fn(|k| &columns[k][LINE..]), tail);
+        let mut z: [f64; LINE] = from_fn(|k| head[k] - known[k]);
+        for i in (0..LINE).rev() {
+            z[i] *= factor.inverse_diagonal[start + i];
+            for k in 0..i {
+                z[k] -= columns[k][i] * z[i];
+            }
+        }
+        head.copy_from_slice(&z);
+    }
+}
+
+/// Reflects `[column, first `count` columns of spill]` so that row `pivot` of the spill becomes 0.
+#[pulp::with_simd(reflect = arch())]
+#[inline(always)]
+fn reflect_with<'a, S: Simd>(
+    simd: S,
+    column: &'a mut [f64],
+    pivot: usize,
+    spill: &'a mut Matrix,
+    count: usize,
+) {
+    let stride = spill.stride();
+    let spill = spill.data_mut();
+    let mut row = [0.0; Cholesky::MOST_REMOVED];
+    for k in 0..count {
+        row[k] = spill[k * stride + pivot];
+    }
+    let row = &row[..count];
+    let diagonal = column[pivot];
+    let length = row.iter().fold(diagonal * diagonal, |sum, v| sum + v * v).sqrt();
+    let shrink = simd.splat_f64s(length.recip());
+    let spread = simd.splat_f64s(-(diagonal + length).recip());
+
+    let first = pivot / LINE * LINE / S::F64_LANES;
+    let (spill, stride) = (S::as_mut_simd_f64s(spill).0, stride / S::F64_LANES);
+    for (i, entry) in S::as_mut_simd_f64s(column).0.iter_mut().enumerate().skip(first) {
+        let mut sum = simd.mul_f64s(*entry, simd.splat_f64s(diagonal));
+        for (k, &v) in row.iter().enumerate() {
+            sum = simd.mul_add_e_f64s(spill[k * stride + i], simd.splat_f64s(v), sum);
+        }
+        let reflected = simd.mul_f64s(sum, shrink);
+        let change = simd.mul_f64s(simd.add_f64s(*entry, reflected), spread);
+        for (k, &v) in row.iter().enumerate() {
+            let at = k * stride + i;
+            spill[at] = simd.mul_add_e_f64s(change, simd.splat_f64s(v), spill[at]);
+        }
+        *entry = reflected;
+    }
+}

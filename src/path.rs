@@ -1,0 +1,289 @@
+//! The loop over λ: screen, solve a batch, certify it on every column, and go back if need be.
+
+use std::collections::VecDeque;
+
+use crate::design::Design;
+use crate::error::Result;
+use crate::null_model::{NullModel, check_alpha};
+use crate::optimality::zero_negligible;
+use crate::options::{Options, Solver};
+use crate::penalty::Level;
+use crate::problem::Problem;
+use crate::runtime::Context;
+use crate::schedule::{Stop, check_lambdas, check_start, schedule};
+use crate::screening::{Screen, Verdict};
+use crate::solution::{Path, Steps};
+use crate::solver::direct::{Ridge, least_squares, least_squares_applies};
+use crate::solver::{Method, Point, Task, method};
+use crate::working_set::WorkingSet;
+
+/// The most λ that share one pass over x, which is bound by memory up to about this many.
+pub(crate) const BATCH: usize = 16;
+/// The tolerance where the problem is linear, and more digits cost next to nothing.
+const LINEAR_EPS: f64 = 1e-12;
+
+impl Problem<'_> {
+    /// Solves the problem at mix `alpha` (0 is ridge, 1 the lasso) for each of `lambdas`, which may
+    /// come in any order.
+    ///
+    /// # Errors
+    /// On a bad argument, a lack of memory, or an interruption.
+    pub fn path(&self, alpha: f64, lambdas: &[f64], options: &Options) -> Result<Path> {
+        self.path_in(alpha, lambdas, options, &self.runtime().start())
+    }
+
+    /// Solves several `(problem, alpha, lambdas)` side by side, with the first problem's runtime.
+    pub fn paths(jobs: &[(&Problem, f64, &[f64])], options: &Options) -> Result<Vec<Path>> {
+        let Some((first, ..)) = jobs.first() else { return Ok(Vec::new()) };
+        let context = first.runtime().start();
+        let inner = if jobs.len() == 1 { context.clone() } else { context.single_threaded() };
+        let work = jobs
+            .iter()
+            .map(|(problem, _, lambdas)| 1000 * problem.n_columns() * lambdas.len())
+            .sum();
+        context.map(work, jobs, |(problem, alpha, lambdas)| {
+            problem.path_in(*alpha, lambdas, options, &inner)
+        })
+    }
+
+    fn path_in(
+        &self,
+        alpha: f64,
+        lambdas: &[f64],
+        options: &Options,
+        context: &Context,
+    ) -> Result<Path> {
+        check_alpha(alpha)?;
+        check_lambdas(lambdas)?;
+        options.check()?;
+        options.start.map_or(Ok(()), |start| check_start(start, self.n_columns()))?;
+
+        let design = self.design_for(options.solver, context);
+        let mut driver = Driver::new(self, design.as_ref(), alpha, lambdas, options, context)?;
+        while !driver.stops.is_empty() {
+            driver.advance()?;
+        }
+        driver.path.in_order(&driver.solved)
+    }
+}
+
+struct Driver<'a> {
+    problem: &'a Problem<'a>,
+    null: &'a NullModel,
+    alpha: f64,
+    options: &'a Options<'a>,
+    set: WorkingSet<'a>,
+    screen: Screen<'a>,
+    method: Box<dyn Method>,
+    ridge: Option<Ridge>,
+    stops: VecDeque<Stop>,
+    /// The last two certified solutions, then those of the batch in hand.
+    trail: Vec<Point>,
+    /// How far λ may fall within one batch, in logarithms: further while screening holds.
+    reach: f64,
+    /// Steps spent on waypoints, which count towards the next wanted λ.
+    carried: Steps,
+    path: Path,
+    /// The user's index of each solution in `path`.
+    solved: Vec<usize>,
+}
+
+impl<'a> Driver<'a> {
+    fn new(
+        problem: &'a Problem<'a>,
+        design: Option<&'a Design<'a>>,
+        alpha: f64,
+        lambdas: &[f64],
+        options: &'a Options<'a>,
+        context: &Context,
+    ) -> Result<Self> {
+        let null = problem.null_model(context)?;
+        let lambda_max = null.lambda_max(alpha);
+        let is_lars = matches!(options.solver, Solver::Lars { .. });
+        let mut set = WorkingSet::new(problem, design, options.solver.use_gram(), context)?;
+
+        let mut ridge = None;
+        if matches!(options.solver, Solver::Dal { .. }) {
+            set.provide_rows()?;
+        } else if alpha == 0.0
+            && Ridge::applies(problem)
+            && let Some(smallest) =
+                lambdas.iter().copied().filter(|&lambda| lambda > 0.0).reduce(f64::min)
+        {
+            set.admit_all()?;
+            ridge = Some(Ridge::new(&set, smallest)?);
+        }
+        let top = if lambda_max.is_finite() {
+            Level::new(alpha, lambda_max)
+        } else {
+            Level { l1: null.l1_max, l2: f64::MAX }
+        };
+        Ok(Self {
+            problem,
+            null,
+            alpha,
+            options,
+            trail: vec![null.point(&mut set, top)?],
+            set,
+            screen: Screen::new(problem, design, &null.gradient, top.lambda()),
+            method: method(options.solver),
+            ridge,
+            stops: schedule(problem, lambdas, lambda_max, options.start.filter(|_| !is_lars)),
+            reach: 0.4,
+            carried: Steps::default(),
+            path: Path::new(problem.n_columns()),
+            solved: Vec::new(),
+        })
+    }
+
+    /// Solves and certifies the next batch of stops, and keeps those that need no second attempt.
+    fn advance(&mut self) -> Result<()> {
+        self.set.context.check()?;
+        if self.stops[0].lambda >= self.null.lambda_max(self.alpha)
+            && self.null.verdict.inside <= self.options.eps
+            && !self.is_least_squares(&self.stops[0])
+        {
+            let beta = self.set.by_place(self.null.slopes.iter().copied());
+            return self.accept(&beta, self.null.verdict);
+        }
+        let (count, known) = (self.batch_len(), self.trail.len());
+        self.prepare(count)?;
+        self.solve(count)?;
+        let points = self.trail.split_off(known);
+        let verdicts = self.screen.certify(&self.set, &points, self.eps(self.stops[0].lambda))?;
+
+        let mut outcomes = points.into_iter().zip(verdicts).peekable();
+        while let Some((point, verdict)) = outcomes.next_if(|(_, verdict)| self.is_final(verdict)) {
+            self.accept(&point.beta, verdict)?;
+            self.trail.push(point);
+        }
+        self.trail.drain(..self.trail.len().saturating_sub(2));
+        self.reach = if outcomes.peek().is_none() { self.reach * 1.3 } else { self.reach * 0.6 }
+            .clamp(0.2, 5.0);
+        for (stop, (point, verdict)) in self.stops.iter_mut().zip(outcomes) {
+            stop.guess = point
+                .beta
+                .iter()
+                .all(|b| b.is_finite())
+                .then(|| self.set.by_column(&point.beta).collect());
+            stop.refining |= verdict.inside > verdict.outside
+                && verdict.inside > Self::eps_at(self.alpha, self.options, stop.lambda);
+        }
+        Ok(())
+    }
+
+    fn batch_len(&self) -> usize {
+        let screened = self.set.len() < self.problem.n_columns() && self.alpha > 0.0;
+        let lowest = if screened { self.stops[0].lambda * (-self.reach).exp() } else { 0.0 };
+        let alike = |stop: &&Stop| {
+            stop.lambda >= lowest && (stop.lambda > 0.0 || self.stops[0].lambda == 0.0)
+        };
+        self.stops.iter().take(BATCH).take_while(alike).count()
+    }
+
+    /// Grows the working set for the next `count` stops.
+    fn prepare(&mut self, count: usize) -> Result<()> {
+        if self.is_least_squares(&self.stops[0]) && !self.stops[0].refining {
+            let slopes = least_squares(self.problem, &self.set.context)?;
+            self.stops.iter_mut().take(count).for_each(|stop| stop.guess = Some(slopes.clone()));
+        }
+        let guesses = self.stops.iter().take(count).filter_map(|stop| stop.guess.as_ref());
+        let mut columns: Vec<usize> = guesses.flatten().map(|entry| entry.0).collect();
+        let level = Level::new(self.alpha, self.stops[count - 1].lambda);
+        // Predictions from far off are poor: more than this many would mostly be dead weight.
+        let in_use = self.trail.last().map_or(0, Point::n_nonzero).max(columns.len() / count);
+        let most = if self.alpha == 0.0 { usize::MAX } else { in_use.max(64) };
+        columns.extend(self.screen.candidates(&self.set, level, most));
+        self.set.admit(columns)
+    }
+
+    /// Appends a point to the trail for each of the next `count` stops, or until one is too full.
+    fn solve(&mut self, count: usize) -> Result<()> {
+        let lambdas: Vec<f64> = self.stops.iter().take(count).map(|stop| stop.lambda).collect();
+        let mut ridge_slopes = match &self.ridge {
+            Some(ridge) if lambdas[0] > 0.0 => ridge.solve(&self.set, &lambdas)?.into_iter(),
+            _ => Vec::new().into_iter(),
+        };
+        for (k, lambda) in lambdas.into_iter().enumerate() {
+            let (level, stop) = (Level::new(self.alpha, lambda), &self.stops[k]);
+            let guess = stop.guess.as_ref().map(|guess| self.set.by_place(guess.iter().copied()));
+            let direct =
+                if self.is_least_squares(stop) { guess.clone() } else { ridge_slopes.next() };
+            if let Some(beta) = direct.filter(|_| !stop.refining) {
+                self.trail.push(Point { level, beta, gradient: Vec::new() });
+                continue;
+            }
+            let recent = self.trail.len().saturating_sub(2);
+            self.trail[recent..].iter_mut().try_for_each(|point| point.refresh(&self.set))?;
+            let (last, earlier) = (
+                &self.trail[self.trail.len() - 1],
+                self.trail[recent..].split_last().and_then(|(_, rest)| rest.last()),
+            );
+            let terms = &self.set.terms(level);
+            let (eps, l1_max) = (self.eps(lambda) / 2.0, self.null.l1_max);
+            let task = Task {
+                set: &self.set,
+                level,
+                terms,
+                eps,
+                last,
+                earlier,
+                guess: guess.as_deref(),
+                l1_max,
+            };
+            let (mut point, steps) = self.method.solve(&task)?;
+            zero_negligible(terms, &mut point.beta);
+            self.stops[k].steps += steps;
+            let too_full = self.is_too_full(&self.stops[k], &point.beta);
+            self.trail.push(point);
+            if too_full {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether the next stop is done with, solved or not. It is not if screening missed a column,
+    /// nor if one more attempt could remove rounding error.
+    fn is_final(&self, verdict: &Verdict) -> bool {
+        let Some(stop) = self.stops.front() else { return false };
+        let eps = self.eps(stop.lambda);
+        let missed_column = verdict.outside > eps && verdict.outside >= verdict.inside;
+        !missed_column
+            && (verdict.optimality() <= eps
+                || stop.refining
+                || stop.steps.outer >= self.options.solver.max_iterations())
+    }
+
+    /// Takes `beta` as the solution of the next stop.
+    fn accept(&mut self, beta: &[f64], verdict: Verdict) -> Result<()> {
+        let Some(stop) = self.stops.pop_front() else { return Ok(()) };
+        self.carried += stop.steps;
+        if self.is_too_full(&stop, beta) {
+            self.stops.clear();
+        } else if let Some(index) = stop.wanted {
+            let (slopes, steps) = (self.set.by_column(beta), std::mem::take(&mut self.carried));
+            self.path.push(self.problem, stop.lambda, slopes, verdict, self.options.eps, steps)?;
+            self.solved.push(index);
+            self.set.context.count_solved();
+        }
+        Ok(())
+    }
+
+    fn is_too_full(&self, stop: &Stop, beta: &[f64]) -> bool {
+        let too_many = |most| beta.iter().filter(|&&beta| beta != 0.0).count() > most;
+        stop.wanted.is_some() && self.options.max_nonzero.is_some_and(too_many)
+    }
+
+    fn is_least_squares(&self, stop: &Stop) -> bool {
+        stop.lambda == 0.0 && least_squares_applies(self.problem)
+    }
+
+    fn eps(&self, lambda: f64) -> f64 {
+        Self::eps_at(self.alpha, self.options, lambda)
+    }
+
+    fn eps_at(alpha: f64, options: &Options, lambda: f64) -> f64 {
+        if alpha * lambda == 0.0 { options.eps.min(LINEAR_EPS) } else { options.eps }
+    }
+}

@@ -1,0 +1,101 @@
+//! Errors, options and results, between their Python and Rust forms.
+
+use numpy::{IntoPyArray, PyReadonlyArray1};
+use pyo3::exceptions::{PyMemoryError, PyValueError};
+use pyo3::prelude::*;
+use pyo3::types::{PyDict, PyTuple};
+
+use crate::{Coefficients, Error, Options, Path, Solver};
+
+pub type Floats<'py> = PyReadonlyArray1<'py, f64>;
+pub type Indices<'py> = PyReadonlyArray1<'py, isize>;
+
+impl From<Error> for PyErr {
+    fn from(error: Error) -> Self {
+        match error {
+            // The observer left the signal handler's exception on this thread.
+            Error::Interrupted => Python::attach(PyErr::fetch),
+            Error::OutOfMemory { .. } | Error::Threads(_) => {
+                PyMemoryError::new_err(error.to_string())
+            }
+            _ => PyValueError::new_err(error.to_string()),
+        }
+    }
+}
+
+/// A negative index becomes a huge one, which the core then rejects.
+pub fn unsigned(indices: &Indices) -> Vec<usize> {
+    indices.as_array().iter().map(|&i| i as usize).collect()
+}
+
+fn signed(indices: impl IntoIterator<Item = usize>) -> Vec<isize> {
+    indices.into_iter().map(|i| i as isize).collect()
+}
+
+/// The fields of `elnet_rs.Options` that concern a path.
+#[derive(FromPyObject)]
+pub struct SolverOptions {
+    solver: String,
+    eps: f64,
+    maxit: usize,
+    use_gram: Option<bool>,
+    eta_mult: f64,
+    eta_start: Option<f64>,
+}
+
+impl SolverOptions {
+    pub fn with_limit(&self, max_nonzero: Option<usize>) -> Options<'static> {
+        let &Self {
+            eps, maxit: max_iterations, use_gram, eta_mult: eta_multiplier, eta_start, ..
+        } = self;
+        let solver = match self.solver.as_str() {
+            "lars" => Solver::Lars { use_gram },
+            "dal" => Solver::Dal { max_iterations, eta_multiplier, eta_start },
+            _ => Solver::ActiveSet { max_iterations },
+        };
+        Options { solver, eps, max_nonzero, start: None }
+    }
+}
+
+/// `elnet_rs._models.Models`: intercepts, CSC parts of the slopes, and the number of columns.
+#[derive(FromPyObject)]
+pub struct Models<'py>(Floats<'py>, Indices<'py>, Indices<'py>, Floats<'py>, usize);
+
+impl Models<'_> {
+    pub fn coefficients(&self) -> PyResult<Coefficients> {
+        let Self(intercepts, starts, columns, values, n_columns) = self;
+        let (columns, values) = (columns.as_slice()?, values.as_slice()?);
+        let mut models = Coefficients::new(*n_columns);
+        for (&intercept, ends) in intercepts.as_slice()?.iter().zip(unsigned(starts).windows(2)) {
+            let entries = columns.get(ends[0]..ends[1]).zip(values.get(ends[0]..ends[1]));
+            let (columns, values) =
+                entries.ok_or_else(|| PyValueError::new_err("the stored slopes are damaged"))?;
+            models
+                .push(intercept, columns.iter().map(|&j| j as usize).zip(values.iter().copied()))?;
+        }
+        Ok(models)
+    }
+}
+
+pub fn models_tuple(py: Python<'_>, models: Coefficients) -> PyResult<Bound<'_, PyTuple>> {
+    let n_columns = models.n_columns();
+    let (intercepts, starts, columns, values) = models.into_parts();
+    let (starts, columns) = (signed(starts).into_pyarray(py), signed(columns).into_pyarray(py));
+    (intercepts.into_pyarray(py), starts, columns, values.into_pyarray(py), n_columns)
+        .into_pyobject(py)
+}
+
+pub fn path_dict(py: Python<'_>, path: Path) -> PyResult<Bound<'_, PyDict>> {
+    let dict = PyDict::new(py);
+    dict.set_item("lambdas", path.lambdas.into_pyarray(py))?;
+    dict.set_item("models", models_tuple(py, path.coefficients)?)?;
+    dict.set_item("optimality", path.optimality.into_pyarray(py))?;
+    dict.set_item("converged", path.converged.into_pyarray(py))?;
+    dict.set_item("r_squared", path.r_squared.into_pyarray(py))?;
+    dict.set_item("n_steps", signed(path.steps.iter().map(|steps| steps.outer)).into_pyarray(py))?;
+    dict.set_item(
+        "n_inner_steps",
+        signed(path.steps.iter().map(|steps| steps.inner)).into_pyarray(py),
+    )?;
+    Ok(dict)
+}

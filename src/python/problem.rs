@@ -1,0 +1,191 @@
+//! Building and solving problems, with the GIL released.
+
+use numpy::{IntoPyArray, PyArray1};
+use pyo3::prelude::*;
+use pyo3::types::{PyDict, PyTuple};
+
+use super::convert::{Floats, Indices, Models, SolverOptions, models_tuple, path_dict, unsigned};
+use super::data::{Data, Moments, Runtime};
+use crate::{ColumnStats, Fold, Options, ProblemBuilder, Split, Standardize, Start};
+
+type Folds = (Problem, Vec<(Problem, Option<Moments>)>);
+type Vector<'py> = Bound<'py, PyArray1<f64>>;
+type Events = Vec<(usize, usize, bool)>;
+
+/// The settings of a problem, apart from its data.
+#[pyclass(frozen, module = "elnet_rs._core")]
+pub struct Builder(ProblemBuilder);
+
+#[pymethods]
+impl Builder {
+    #[new]
+    fn new(
+        intercept: bool,
+        standardize: (bool, bool),
+        penalty_factor: Option<Floats>,
+        lower: Option<Floats>,
+        upper: Option<Floats>,
+        runtime: &Runtime,
+    ) -> PyResult<Self> {
+        let standardize = match standardize {
+            (false, _) => Standardize::None,
+            (true, false) => Standardize::X,
+            (true, true) => Standardize::XAndY,
+        };
+        let mut builder = crate::Problem::builder().intercept(intercept).standardize(standardize);
+        if let Some(factors) = penalty_factor {
+            builder = builder.penalty_factor(factors.as_slice()?);
+        }
+        if let Some(bounds) = lower {
+            builder = builder.lower(bounds.as_slice()?);
+        }
+        if let Some(bounds) = upper {
+            builder = builder.upper(bounds.as_slice()?);
+        }
+        Ok(Self(builder.runtime(runtime.0.clone())))
+    }
+
+    fn build(&self, py: Python, data: Py<Data>) -> PyResult<Problem> {
+        Ok(Problem { problem: py.detach(|| self.0.build(&data.get().data))?, _owner: Some(data) })
+    }
+
+    fn build_from_moments(&self, py: Python, moments: &Moments) -> PyResult<Problem> {
+        Ok(Problem { problem: py.detach(|| self.0.build_from_moments(&moments.0))?, _owner: None })
+    }
+
+    fn build_folds(
+        &self,
+        py: Python,
+        data: Py<Data>,
+        splits: Vec<(Option<Indices>, Indices)>,
+    ) -> PyResult<Folds> {
+        let split = |(train, test): &(Option<Indices>, Indices)| Split {
+            train: train.as_ref().map(unsigned),
+            test: unsigned(test),
+        };
+        let splits: Vec<Split> = splits.iter().map(split).collect();
+        Ok(wrap_folds(
+            py,
+            py.detach(|| self.0.build_folds(&data.get().data, &splits))?,
+            Some(&data),
+        ))
+    }
+
+    fn build_folds_from_moments(&self, py: Python, groups: Vec<PyRef<Moments>>) -> PyResult<Folds> {
+        let groups = groups.iter().map(|group| group.0.clone()).collect();
+        Ok(wrap_folds(py, py.detach(|| self.0.build_folds_from_moments(groups))?, None))
+    }
+}
+
+fn wrap_folds(
+    py: Python,
+    (whole, folds): (crate::Problem<'static>, Vec<Fold<'static>>),
+    owner: Option<&Py<Data>>,
+) -> Folds {
+    let wrap = |problem| Problem { problem, _owner: owner.map(|owner| owner.clone_ref(py)) };
+    (
+        wrap(whole),
+        folds.into_iter().map(|fold| (wrap(fold.problem), fold.held_out.map(Moments))).collect(),
+    )
+}
+
+/// A problem that is ready to solve.
+#[pyclass(frozen, module = "elnet_rs._core")]
+pub struct Problem {
+    problem: crate::Problem<'static>,
+    _owner: Option<Py<Data>>,
+}
+
+#[pymethods]
+impl Problem {
+    #[getter]
+    fn shape(&self) -> (usize, usize) {
+        (self.problem.n_rows(), self.problem.n_columns())
+    }
+
+    #[getter]
+    fn mean_weight(&self) -> f64 {
+        self.problem.mean_weight()
+    }
+
+    fn column_stats<'py>(&self, py: Python<'py>) -> (Vector<'py>, Vector<'py>, Vector<'py>) {
+        let field =
+            |get: fn(ColumnStats) -> f64| PyArray1::from_iter(py, self.problem.columns().map(get));
+        (
+            field(|column| column.variance),
+            field(|column| column.scale),
+            field(|column| column.ridge_weight),
+        )
+    }
+
+    fn lambda_max(&self, py: Python, alpha: f64) -> PyResult<f64> {
+        Ok(py.detach(|| self.problem.lambda_max(alpha))?)
+    }
+
+    fn path<'py>(
+        &self,
+        alpha: f64,
+        lambdas: Floats<'py>,
+        options: SolverOptions,
+        max_nonzero: Option<usize>,
+        start: Option<WarmStart>,
+    ) -> PyResult<Bound<'py, PyDict>> {
+        let (py, lambdas, models) = (lambdas.py(), lambdas.as_slice()?, std::cell::OnceCell::new());
+        let start = match &start {
+            None => None,
+            Some(WarmStart::Slopes(slopes)) => Some(Start::Slopes(slopes.as_slice()?)),
+            Some(WarmStart::Solutions(lambdas, given)) => {
+                let given = given.coefficients()?;
+                Some(Start::Solutions(lambdas.as_slice()?, models.get_or_init(|| given)))
+            }
+        };
+        let options = Options { start, ..options.with_limit(max_nonzero) };
+        path_dict(py, py.detach(|| self.problem.path(alpha, lambdas, &options))?)
+    }
+
+    fn lars_path<'py>(
+        &self,
+        py: Python<'py>,
+        ridge: f64,
+        options: SolverOptions,
+        max_nonzero: Option<usize>,
+    ) -> PyResult<(Bound<'py, PyDict>, Events)> {
+        let (path, events) =
+            py.detach(|| self.problem.lars_path(ridge, &options.with_limit(max_nonzero)))?;
+        Ok((
+            path_dict(py, path)?,
+            events.iter().map(|event| (event.knot, event.column, event.enters)).collect(),
+        ))
+    }
+
+    fn refit<'py>(
+        &self,
+        py: Python<'py>,
+        models: Models,
+    ) -> PyResult<(Bound<'py, PyTuple>, Vector<'py>)> {
+        let models = models.coefficients()?;
+        let (models, r_squared) = py.detach(|| self.problem.refit(&models))?;
+        Ok((models_tuple(py, models)?, r_squared.into_pyarray(py)))
+    }
+}
+
+#[derive(FromPyObject)]
+enum WarmStart<'py> {
+    Slopes(Floats<'py>),
+    Solutions(Floats<'py>, Models<'py>),
+}
+
+/// Solves several `(problem, alpha, lambdas)` side by side.
+#[pyfunction]
+pub fn paths<'py>(
+    py: Python<'py>,
+    jobs: Vec<(Py<Problem>, f64, Floats)>,
+    options: SolverOptions,
+) -> PyResult<Vec<Bound<'py, PyDict>>> {
+    let jobs = jobs
+        .iter()
+        .map(|(problem, alpha, lambdas)| Ok((&problem.get().problem, *alpha, lambdas.as_slice()?)));
+    let jobs = jobs.collect::<PyResult<Vec<_>>>()?;
+    let paths = py.detach(|| crate::Problem::paths(&jobs, &options.with_limit(None)))?;
+    paths.into_iter().map(|path| path_dict(py, path)).collect()
+}
