@@ -47,7 +47,9 @@ def sparse_random(n: int, p: int, density: float, seed: int) -> Raw:
     rng = np.random.default_rng(seed)
     entries = int(n * p * density)
     values = rng.standard_normal(entries)
-    x = sp.csc_matrix((values, (rng.integers(n, size=entries), rng.integers(p, size=entries))), (n, p))
+    x = sp.csc_matrix(
+        (values, (rng.integers(n, size=entries), rng.integers(p, size=entries))), (n, p)
+    )
     slopes = np.zeros(p)
     slopes[rng.choice(p, 100, replace=False)] = rng.standard_normal(100)
     signal = x @ slopes
@@ -76,7 +78,9 @@ class Problem:
         residuals -= residuals.mean(0)
         l1, l2 = self.lambdas * self.alpha, self.lambdas * (1 - self.alpha)
         pull = self.x.T @ residuals / len(self.y) - l2 * slopes
-        off = np.where(slopes != 0, np.abs(pull - l1 * np.sign(slopes)), np.maximum(np.abs(pull) - l1, 0))
+        off = np.where(
+            slopes != 0, np.abs(pull - l1 * np.sign(slopes)), np.maximum(np.abs(pull) - l1, 0)
+        )
         return float((off.max(0) / (l1 if self.alpha else 1)).max())
 
 
@@ -101,7 +105,9 @@ class Case:
             x = x[:, x.std(0) > 0]
             x = np.asfortranarray((x - x.mean(0)) / x.std(0))
         top = np.abs(x.T @ y).max() / n / max(self.alpha, 1e-3)
-        return Problem(x, y, self.alpha, top * np.geomspace(1, self.ratio or (1e-2 if n < p else 1e-4), 100))
+        return Problem(
+            x, y, self.alpha, top * np.geomspace(1, self.ratio or (1e-2 if n < p else 1e-4), 100)
+        )
 
 
 SIMULATED = {
@@ -130,5 +136,9 @@ def available(folder: Path | None, others: bool = False) -> dict[str, Case]:
     """The simulated cases and the real ones in `folder`; with `others`, its other files at α = 0.5."""
     files = {file.stem: file for file in sorted(folder.glob("*.npz"))} if folder else {}
     named = {**{stem: (stem, 0.5) for stem in files if others}, **REAL}
-    real = {name: Case(partial(load, files[stem]), alpha) for name, (stem, alpha) in named.items() if stem in files}
+    real = {
+        name: Case(partial(load, files[stem]), alpha)
+        for name, (stem, alpha) in named.items()
+        if stem in files
+    }
     return {**SIMULATED, **real}

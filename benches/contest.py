@@ -1,5 +1,6 @@
 """Runs any solver on a job, in a process of its own with one thread and a time limit."""
 
+import functools
 import os
 import shutil
 import subprocess
@@ -23,6 +24,7 @@ class Run(NamedTuple):
     answer: Any
 
 
+@functools.cache
 def command(name: str) -> list[str] | None:
     """How to start a contestant; `None` if it is not installed."""
     if name == "glmnet":
@@ -63,7 +65,12 @@ def run(
             if values is not None:
                 np.asarray(values, float).tofile(folder / part)
         try:
-            subprocess.run([*contestant, name], env=os.environ | one_thread, timeout=seconds_allowed, check=True)
+            subprocess.run(
+                [*contestant, name],
+                env=os.environ | one_thread,
+                timeout=seconds_allowed,
+                check=True,
+            )
         except subprocess.TimeoutExpired:
             return None
         return Run(np.fromfile(folder / "seconds")[0], np.fromfile(folder / "answer"))

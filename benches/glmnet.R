@@ -27,7 +27,7 @@ if (job$tight == "True") settings$control <- list(thresh = 1e-20, maxit = 1e9)
 call <- as.call(c(if (is.null(settings$foldid)) quote(glmnet) else quote(cv.glmnet), quote(x), quote(y), settings))
 
 times <- c()
-while (length(times) < 200 && (sum(times) < 1 || length(times) < 3 && sum(times) < 5)) {
+while (length(times) < 200 && (sum(times) < 0.5 || length(times) < 3 && sum(times) < 5)) {
   began <- Sys.time()
   fit <- eval(call)
   times <- c(times, as.numeric(Sys.time() - began, units = "secs"))

@@ -15,6 +15,10 @@ PEERS = ("glmnet", "adelie", "enet_path", "lars_path")
 RESULTS = contest.HERE / "results"
 
 
+def milliseconds(seconds: float) -> str:
+    return f"{float(f'{1e3 * seconds:.3g}'):,g}"
+
+
 class Result(NamedTuple):
     """Infinite seconds stand for the time limit, and an infinite KKT error for a path cut short."""
 
@@ -24,8 +28,7 @@ class Result(NamedTuple):
     def __str__(self) -> str:
         if math.isinf(self.seconds):
             return f"over {contest.SECONDS_ALLOWED} s"
-        milliseconds = float(f"{1e3 * self.seconds:.3g}")
-        return f"{milliseconds:,g} ({'cut short' if math.isinf(self.kkt) else f'{self.kkt:.0e}'})"
+        return f"{milliseconds(self.seconds)} ({'cut short' if math.isinf(self.kkt) else f'{self.kkt:.0e}'})"
 
 
 class Row(NamedTuple):
@@ -35,35 +38,54 @@ class Row(NamedTuple):
     tight: dict[str, Result]
 
     def fastest_peer(self) -> str:
-        return min((name for name in self.default if name != OURS), key=lambda name: self.default[name].seconds)
+        return min(
+            (name for name in self.default if name != OURS),
+            key=lambda name: self.default[name].seconds,
+        )
 
     def speedup(self, peer: str | None = None) -> float:
         return self.default[peer or self.fastest_peer()].seconds / self.default[OURS].seconds
 
 
 def measure(command: list[str], problem: cases.Problem, tight: bool) -> Result:
-    run = contest.run(command, problem.x, problem.alpha, y=problem.y, lambdas=problem.lambdas, tight=tight)
+    run = contest.run(
+        command, problem.x, problem.alpha, y=problem.y, lambdas=problem.lambdas, tight=tight
+    )
     if run is None:
         return Result(math.inf, math.inf)
     slopes = run.answer.reshape(-1, problem.x.shape[1] + 1).T[1:]
-    return Result(run.seconds, problem.kkt(slopes) if slopes.shape[1] == len(problem.lambdas) else math.inf)
+    return Result(
+        run.seconds, problem.kkt(slopes) if slopes.shape[1] == len(problem.lambdas) else math.inf
+    )
 
 
 def race(name: str, problem: cases.Problem, commands: dict[str, list[str]], tight: bool) -> Row:
     dense_lasso = problem.alpha == 1 and not sp.issparse(problem.x)
-    commands = {solver: command for solver, command in commands.items() if dense_lasso or solver != "lars_path"}
+    commands = {
+        solver: command
+        for solver, command in commands.items()
+        if dense_lasso or solver != "lars_path"
+    }
     row = Row(name, problem.x.shape, {}, {})
     for solver, command in commands.items():
         row.default[solver] = measure(command, problem, tight=False)
     for solver, command in commands.items():
         if tight and solver not in (OURS, "lars_path"):
             row.tight[solver] = measure(command, problem, tight=True)
-    print(name, f"{row.speedup():.1f}x", *(f"{solver} {result}" for solver, result in row.default.items()), flush=True)
+    print(
+        name,
+        f"{row.speedup():.1f}x",
+        *(f"{solver} {result}" for solver, result in row.default.items()),
+        flush=True,
+    )
     return row
 
 
 def table(header: list[str], lines: list[list[str]]) -> str:
-    return "\n".join(f"| {' | '.join(line)} |" for line in [header, ["---"] * len(header), *lines]) + "\n"
+    return (
+        "\n".join(f"| {' | '.join(line)} |" for line in [header, ["---"] * len(header), *lines])
+        + "\n"
+    )
 
 
 def report(rows: list[Row], solvers: list[str]) -> str:
@@ -74,7 +96,15 @@ def report(rows: list[Row], solvers: list[str]) -> str:
     text = "Milliseconds (KKT error), with the peers at their default tolerances:\n\n"
     text += table(
         ["case", "n × p", *solvers, "vs fastest peer"],
-        [[row.case, "{} × {}".format(*row.shape), *cells(row.default, solvers), f"**{row.speedup():.1f}x**"] for row in rows],
+        [
+            [
+                row.case,
+                "{} × {}".format(*row.shape),
+                *cells(row.default, solvers),
+                f"**{row.speedup():.1f}x**",
+            ]
+            for row in rows
+        ],
     )
     text += f"\nGeometric mean against the fastest peer of each case: **{mean:.1f}x**.\n"
     if tight := list(rows[0].tight):
@@ -90,8 +120,18 @@ def chart(rows: list[Row], file: Path) -> None:
     figure = Figure(figsize=(7, 1.2 + 0.28 * len(rows)), layout="constrained")
     ax = figure.subplots()
     ratios = np.array([row.speedup() for row in rows])
-    bars = ax.barh([row.case for row in rows], ratios - 1, left=1, color=np.where(ratios >= 1, "#0072B2", "#D55E00"))
-    ax.bar_label(bars, [f"{row.speedup():.1f}x {row.fastest_peer()}" for row in rows], padding=3, fontsize="small")
+    bars = ax.barh(
+        [row.case for row in rows],
+        ratios - 1,
+        left=1,
+        color=np.where(ratios >= 1, "#0072B2", "#D55E00"),
+    )
+    ax.bar_label(
+        bars,
+        [f"{row.speedup():.1f}x {row.fastest_peer()}" for row in rows],
+        padding=3,
+        fontsize="small",
+    )
     ax.axvline(1, color="black", linewidth=0.8)
     ax.axvline(2, color="grey", linewidth=0.8, linestyle=":", zorder=0)
     ax.set_xscale("log")
@@ -106,10 +146,14 @@ def chart(rows: list[Row], file: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("cases", nargs="*", help="the cases to run, or any .npz file's stem (default: all)")
+    parser.add_argument(
+        "cases", nargs="*", help="the cases to run, or any .npz file's stem (default: all)"
+    )
     parser.add_argument("--data", type=Path, help="a folder of .npz files, for the real cases")
     parser.add_argument("--peers", nargs="+", choices=PEERS, default=PEERS)
-    parser.add_argument("--no-tight", action="store_true", help="skip the slow runs at tight tolerance")
+    parser.add_argument(
+        "--no-tight", action="store_true", help="skip the slow runs at tight tolerance"
+    )
     arguments = parser.parse_args()
 
     known = cases.available(arguments.data, others=bool(arguments.cases))
@@ -124,7 +168,10 @@ def main() -> None:
     if OURS not in commands or len(commands) < 2:
         parser.error("a race needs elnet_rs and at least one peer")
 
-    rows = [race(name, known[name].build(), commands, not arguments.no_tight) for name in arguments.cases or known]
+    rows = [
+        race(name, known[name].build(), commands, not arguments.no_tight)
+        for name in arguments.cases or known
+    ]
     text = report(rows, list(commands))
     RESULTS.mkdir(exist_ok=True)
     (RESULTS / "race.md").write_text(text, encoding="utf-8")

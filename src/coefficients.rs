@@ -7,7 +7,7 @@ use ndarray::{Array1, Array2, ShapeBuilder};
 use crate::design::{Pick, Predictors};
 use crate::error::{Along, Error, Result};
 use crate::linalg::kernels::sum_abs;
-use crate::linalg::{Matrix, zeros};
+use crate::linalg::{Matrix, reserve, zeros};
 use crate::runtime::Runtime;
 
 /// A sequence of linear models on the same columns, usually one per λ.
@@ -43,7 +43,9 @@ impl Coefficients {
     ) -> Result<()> {
         let (slopes, start) = (slopes.into_iter(), self.indices.len());
         let most = slopes.size_hint().1.unwrap_or(0).min(self.n_columns);
-        if self.indices.try_reserve(most).and(self.values.try_reserve(most)).is_err() {
+        let grows = start + most > self.values.capacity();
+        let grown = self.indices.try_reserve(most).and(self.values.try_reserve(most));
+        if grown.is_err() || grows && start > 1 << 16 && reserve(8 * most, "the slopes").is_err() {
             return Err(Error::OutOfMemory { what: "the slopes", bytes: 16 * (start + most) });
         }
         let mut next = 0;
@@ -164,9 +166,9 @@ impl Coefficients {
         (0..self.n_columns).filter(|&j| used[j]).collect()
     }
 
-    /// The slopes as a dense matrix with a row for each of `columns`, which cover the support.
+    /// The slopes as a dense matrix with a row for each of `columns`, which increase and cover the support.
     pub(crate) fn slopes_on(&self, columns: &[usize]) -> Result<Matrix> {
-        let mut place = vec![0; self.n_columns];
+        let mut place = vec![0; columns.last().map_or(0, |last| last + 1)];
         columns.iter().enumerate().for_each(|(k, &j)| place[j] = k);
         let mut slopes = Matrix::zeros(columns.len(), self.len(), "the slopes")?;
         for model in 0..self.len() {

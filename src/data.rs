@@ -38,6 +38,7 @@ impl<'a> Data<'a> {
         if p == 0 {
             return Err(Error::Invalid("x has no columns".into()));
         }
+
         reserve(n.saturating_mul(8).saturating_add(p.saturating_mul(24)), "the vectors of a fit")?;
         let y: Arc<[f64]> = y.into().to_vec().into();
         Along::Rows(n).check("y", &y, f64::is_finite, FINITE)?;

@@ -65,8 +65,10 @@ impl NullModel {
         let (point, _) = Lars::new().solve(&task)?;
 
         let (r_squared, evaluated) = set.evaluate(&[&point.beta])?;
-        match &design {
-            None => self.gradient.copy_from_slice(evaluated.col(0)),
+        match design.as_ref().filter(|_| set.whole_gram().is_none()) {
+            None => {
+                set.ids().iter().zip(evaluated.col(0)).for_each(|(&j, &g)| self.gradient[j] = g)
+            }
             Some(design) => {
                 design.pass(
                     evaluated,

@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 
 use crate::design::Design;
 use crate::error::Result;
+use crate::linalg::reserve;
 use crate::null_model::{NullModel, check_alpha};
 use crate::optimality::zero_negligible;
 use crate::options::{Options, Solver};
@@ -21,6 +22,8 @@ use crate::working_set::WorkingSet;
 pub(crate) const BATCH: usize = 16;
 /// The tolerance where the problem is linear, and more digits cost next to nothing.
 const LINEAR_EPS: f64 = 1e-12;
+/// A waypoint only has to be a good start, except for LARS, which can go on from exact points alone.
+const WAYPOINT_EPS: f64 = 0.1;
 
 impl Problem<'_> {
     /// Solves the problem at mix `alpha` (0 is ridge, 1 the lasso) for each of `lambdas`, which may
@@ -148,10 +151,23 @@ impl<'a> Driver<'a> {
         }
         let (count, known) = (self.batch_len(), self.trail.len());
         self.prepare(count)?;
+        reserve((4 * count + 32) * self.set.len(), "the slopes")?;
         self.solve(count)?;
         let points = self.trail.split_off(known);
-        let verdicts = self.screen.certify(&self.set, &points, self.eps(self.stops[0].lambda))?;
+        let eps =
+            self.stops.iter().take(count).map(|stop| self.eps(stop)).fold(f64::INFINITY, f64::min);
+        let verdicts = self.screen.certify(&self.set, &points, eps)?;
 
+        if std::env::var_os("DBG").is_some() {
+            eprintln!(
+                "left {} count {} W {} K {} ok {}",
+                self.stops.len(),
+                count,
+                self.set.len(),
+                points.last().unwrap().n_nonzero(),
+                verdicts.iter().take_while(|v| v.optimality() < 1e-7).count()
+            );
+        } //DBG
         let mut outcomes = points.into_iter().zip(verdicts).peekable();
         while let Some((point, verdict)) = outcomes.next_if(|(_, verdict)| self.is_final(verdict)) {
             self.accept(&point.beta, verdict)?;
@@ -160,14 +176,15 @@ impl<'a> Driver<'a> {
         self.trail.drain(..self.trail.len().saturating_sub(2));
         self.reach = if outcomes.peek().is_none() { self.reach * 1.3 } else { self.reach * 0.6 }
             .clamp(0.2, 5.0);
-        for (stop, (point, verdict)) in self.stops.iter_mut().zip(outcomes) {
+        for (k, (point, verdict)) in outcomes.enumerate() {
+            let own_fault = verdict.inside > verdict.outside.max(self.eps(&self.stops[k]));
+            let stop = &mut self.stops[k];
             stop.guess = point
                 .beta
                 .iter()
                 .all(|b| b.is_finite())
                 .then(|| self.set.by_column(&point.beta).collect());
-            stop.refining |= verdict.inside > verdict.outside
-                && verdict.inside > Self::eps_at(self.alpha, self.options, stop.lambda);
+            stop.refining |= own_fault;
         }
         Ok(())
     }
@@ -220,7 +237,7 @@ impl<'a> Driver<'a> {
                 self.trail[recent..].split_last().and_then(|(_, rest)| rest.last()),
             );
             let terms = &self.set.terms(level);
-            let (eps, l1_max) = (self.eps(lambda) / 2.0, self.null.l1_max);
+            let (eps, l1_max) = (self.eps(stop) / 2.0, self.null.l1_max);
             let task = Task {
                 set: &self.set,
                 level,
@@ -247,7 +264,7 @@ impl<'a> Driver<'a> {
     /// nor if one more attempt could remove rounding error.
     fn is_final(&self, verdict: &Verdict) -> bool {
         let Some(stop) = self.stops.front() else { return false };
-        let eps = self.eps(stop.lambda);
+        let eps = self.eps(stop);
         let missed_column = verdict.outside > eps && verdict.outside >= verdict.inside;
         !missed_column
             && (verdict.optimality() <= eps
@@ -279,11 +296,13 @@ impl<'a> Driver<'a> {
         stop.lambda == 0.0 && least_squares_applies(self.problem)
     }
 
-    fn eps(&self, lambda: f64) -> f64 {
-        Self::eps_at(self.alpha, self.options, lambda)
-    }
-
-    fn eps_at(alpha: f64, options: &Options, lambda: f64) -> f64 {
-        if alpha * lambda == 0.0 { options.eps.min(LINEAR_EPS) } else { options.eps }
+    fn eps(&self, stop: &Stop) -> f64 {
+        match self.options.solver {
+            Solver::ActiveSet { .. } | Solver::Dal { .. } if stop.wanted.is_none() => {
+                WAYPOINT_EPS.max(self.options.eps)
+            }
+            _ if self.alpha * stop.lambda == 0.0 => LINEAR_EPS.min(self.options.eps),
+            _ => self.options.eps,
+        }
     }
 }

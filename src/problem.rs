@@ -105,7 +105,18 @@ impl ProblemBuilder {
         if summaries.iter().any(|summary| !summary.variance.is_finite()) {
             data.x.require_finite(context)?;
         }
-        self.reduce(Some(data.clone()), &summaries, data.count, data.total_weight())
+        let mut problem =
+            self.reduce(Some(data.clone()), &summaries, data.count, data.total_weight())?;
+        let (n, p) = data.x.shape();
+        // Tall sparse x whose Gram matrix is not much larger than itself.
+        if n > p
+            && data.x.0.as_dense().is_none()
+            && p * p <= 8 * data.x.0.entries()
+            && context.affords(p, p)
+        {
+            problem.gram = problem.design(context).map(|design| design.gram()).transpose()?;
+        }
+        Ok(problem)
     }
 
     pub(crate) fn with_moments<'a>(
@@ -114,9 +125,11 @@ impl ProblemBuilder {
         moments: &Moments,
     ) -> Result<Problem<'a>> {
         let p = moments.n_columns();
-        self.check(p, moments.count(), moments.weight())?;
+        // The moments of a training subset count its other rows too, at weight 0.
+        let count = data.as_ref().map_or(moments.count(), |data| data.count);
+        self.check(p, count, moments.weight())?;
         let summaries = moments.summaries();
-        let mut problem = self.reduce(data, &summaries, moments.count(), moments.weight())?;
+        let mut problem = self.reduce(data, &summaries, count, moments.weight())?;
 
         let factors: Vec<f64> =
             problem.scaling.iter().map(|s| s.factor / moments.weight().sqrt()).collect();

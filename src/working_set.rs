@@ -8,7 +8,7 @@ use faer::{ColRef, MatMut};
 use crate::design::{Columns, DenseColumns, Design, Pick};
 use crate::error::{Error, Result};
 use crate::linalg::kernels::{add_columns, axpy, dot};
-use crate::linalg::{Matrix, gram_root, mirror_lower, multiply_in_parallel};
+use crate::linalg::{Matrix, gram_root, mirror_lower, multiply_in_parallel, reserve};
 use crate::penalty::{Level, Term};
 use crate::problem::Problem;
 use crate::runtime::{Context, READ_COST};
@@ -88,7 +88,13 @@ impl<'a> WorkingSet<'a> {
         }
         new.sort_unstable();
         new.dedup();
+        let (n, p) = (self.problem.n_rows(), self.problem.n_columns());
+        // With most of a tall x in the set, the rest of its Gram matrix costs less than screening.
+        if n > p && 4 * (self.len() + new.len()) > 3 * p && self.pays_to_cache(p) {
+            new = (0..p).filter(|&j| self.place(j).is_none()).collect();
+        }
         let (old, len) = (self.len(), self.len() + new.len());
+        reserve(24 * len, "the columns in use")?;
         new.iter().enumerate().for_each(|(k, &j)| self.places[j] = old + k);
         self.ids.extend(&new);
         self.terms.extend(new.iter().map(|&j| self.problem.terms[j]));
@@ -100,13 +106,10 @@ impl<'a> WorkingSet<'a> {
         let Some(Rows { columns, response }) = &mut self.rows else { return Ok(()) };
         columns.push(&new)?;
         columns.dots(&self.every[old..], response, &mut self.correlations[old..])?;
-        let pays = match columns.sparse_entries(&self.every) {
-            Some(entries) => len * len <= 16 * (entries + response.len()),
-            None => len <= 4 * response.len(),
-        };
-        if let Gram::Cached(gram) = &mut self.gram
-            && self.use_gram.unwrap_or(pays)
-            && self.context.affords(len, len)
+        if !self.pays_to_cache(len) {
+            self.gram = Gram::None;
+        } else if let (Gram::Cached(gram), Some(Rows { columns, .. })) =
+            (&mut self.gram, &self.rows)
         {
             gram.resize(len, len)?;
             let (_, mut cross, mut mirrored, mut corner) = gram.view_mut().split_at_mut(old, old);
@@ -114,10 +117,26 @@ impl<'a> WorkingSet<'a> {
             mirrored.copy_from(cross.transpose());
             columns.gram((old..len).into(), (old..len).into(), corner.rb_mut())?;
             mirror_lower(corner);
-        } else {
-            self.gram = Gram::None;
         }
         Ok(())
+    }
+
+    /// Whether to keep the Gram matrix of a set of `len` columns.
+    fn pays_to_cache(&self, len: usize) -> bool {
+        let (Gram::Cached(_), Some(Rows { columns, response })) = (&self.gram, &self.rows) else {
+            return false;
+        };
+        let pays = match columns.sparse_entries(&self.every) {
+            Some(entries) => len * len <= 16 * (entries + response.len()),
+            None => len <= 3 * response.len(),
+        };
+        self.use_gram.unwrap_or(pays) && self.context.affords(len, len)
+    }
+
+    /// The Gram matrix of all the columns of x, if the set has it and x is tall.
+    pub fn whole_gram(&self) -> Option<&Matrix> {
+        let whole = self.len() == self.problem.n_columns() && self.len() < self.problem.n_rows();
+        self.gram().filter(|_| whole || matches!(self.gram, Gram::Whole(_)))
     }
 
     /// Adds every column that is not pinned to 0.
@@ -213,33 +232,41 @@ impl<'a> WorkingSet<'a> {
         }
     }
 
-    /// `Zᵀ(u − Zβ)`
-    pub fn gradient(&self, beta: &[f64]) -> Result<Vec<f64>> {
+    /// `Zᵀ(u − Zβ)`, for the places from `first` on.
+    pub fn gradient_from(&self, first: usize, beta: &[f64]) -> Result<Vec<f64>> {
         let (mut at, mut weights, mut count) = (vec![0; beta.len()], vec![0.0; beta.len()], 0);
         for (k, &value) in beta.iter().enumerate() {
             (at[count], weights[count]) = (k, -value);
             count += usize::from(value != 0.0);
         }
-        let mut gradient = self.correlations.clone();
+        let mut gradient = self.correlations[first..].to_vec();
         self.add_gram_times(&at[..count], &weights[..count], &mut gradient)?;
         Ok(gradient)
     }
 
-    /// `out += Zᵀ Z[:, at] · weights`
+    /// `out += Zᵀ Z[:, at] · weights`, for as many of the last places as `out` is long.
     pub fn add_gram_times(&self, at: &[usize], weights: &[f64], out: &mut [f64]) -> Result<()> {
-        if at.is_empty() {
+        let first = self.len() - out.len();
+        if at.is_empty() || out.is_empty() {
             return Ok(());
         }
-        let Some(gram) = self.gram() else {
-            let mut product = vec![0.0; self.len()];
-            self.gram_times_by_rows(&self.every, at, weights, &mut product)?;
+        let through_rows = self
+            .rows
+            .as_ref()
+            .filter(|_| self.use_gram.is_none())
+            .map(|rows| rows.response.len() * (out.len() + at.len()));
+        let Some(gram) =
+            self.gram().filter(|_| through_rows.is_none_or(|work| work >= out.len() * at.len()))
+        else {
+            let mut product = vec![0.0; out.len()];
+            self.gram_times_by_rows(&self.every[first..], at, weights, &mut product)?;
             axpy(1.0, &product, out);
             return Ok(());
         };
-        let work = self.len() * at.len() * READ_COST / 2;
-        let height = self.context.task_size(work, self.len());
+        let work = out.len() * at.len() * READ_COST / 2;
+        let height = self.context.task_size(work, out.len());
         self.context.map(work, out.chunks_mut(height).enumerate(), |(band, out)| {
-            add_columns(gram, band * height, at, weights, out);
+            add_columns(gram, first + band * height, at, weights, out);
             Ok(())
         })?;
         Ok(())
@@ -276,8 +303,8 @@ impl<'a> WorkingSet<'a> {
         Ok(())
     }
 
-    /// Fits many β at once. Returns their R², and one column each: the gradient if the set is the
-    /// problem's whole Gram matrix, else the residual.
+    /// Fits many β at once. Returns their R², and one column each: the gradient if the set has the
+    /// `whole_gram`, else the residual.
     pub fn evaluate(&self, betas: &[&[f64]]) -> Result<(Vec<f64>, Matrix)> {
         let repeated = |column: &[f64]| {
             let mut matrix = Matrix::zeros(column.len(), betas.len(), "the residuals")?;
@@ -286,7 +313,7 @@ impl<'a> WorkingSet<'a> {
         };
         let mut stacked = Matrix::zeros(self.len(), betas.len(), "the slopes")?;
         betas.iter().enumerate().for_each(|(k, beta)| stacked.col_mut(k).copy_from_slice(beta));
-        if let Gram::Whole(gram) = self.gram {
+        if let Some(gram) = self.whole_gram() {
             let mut gradients = repeated(&self.correlations)?;
             multiply_in_parallel(
                 gradients.view_mut(),

@@ -27,5 +27,5 @@ __all__ = [
 ]
 
 # Pickles name a class by its module: the public one leaves the private ones free to move.
-for _stored in (ElnetCV, ElnetFit, LarsPath, Model, Options):
-    _stored.__module__ = __name__
+for _class in (ElnetCV, ElnetFit, LarsPath, Model, Options):
+    _class.__module__ = __name__

@@ -46,7 +46,7 @@ def real_array(value: Any, name: str, axes: Sequence[str] = ("row", "column")) -
         return array
     if array.dtype.kind == "c":
         place = _place(np.unravel_index(np.argmax(array.imag != 0), array.shape), axes)
-        raise ValueError(f"Complex data not supported: {name} must be real, but is not{place}")
+        raise ValueError(f"{name} must be real, but is not{place}. Complex data not supported")
     if array.dtype.kind in "mMV":
         raise TypeError(f"{name} has dtype {array.dtype}, but must hold numbers")
     return _from_objects(np.asarray(value, dtype=object), name, axes)
@@ -60,7 +60,10 @@ def _from_objects(cells: NDArray[Any], name: str, axes: Sequence[str]) -> Floats
         elif is_missing(cell):
             array[at] = np.nan
         else:
-            raise TypeError(f"{name} has {cell!r:.60}{_place(at, axes)}, but must hold numbers")
+            raise TypeError(
+                f"{name} has {cell!r:.60}{_place(at, axes)}, but this argument must be free of "
+                "strings and other objects: only numbers will do"
+            )
     return array
 
 

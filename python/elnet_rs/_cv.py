@@ -107,7 +107,7 @@ def elnet_cv(
         trial, (best, sparser) = trials[winner], choices[winner]
 
         path = setup.finish(problem, trial.whole(), trial.lambdas * (1 - trial.alpha))
-        fields = setup.fields(path, trial.alpha, trial.asked)
+        fields = setup.fields(problem, path, trial.alpha, trial.asked)
         status, message = outcome(setup, trials)
         result = ElnetCV(
             path=ElnetFit(**fields),

@@ -8,7 +8,7 @@ import numpy as np
 from . import _frames, _plot
 from ._arrays import Floats, Indices
 from ._results import ElnetFit, Model
-from ._stored import Stored, frozen
+from ._stored import Stored
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -43,11 +43,6 @@ class ElnetCV(Stored):
     _winner: int
     # Per α: λ, the error, its standard error, and the number of non-zero slopes.
     _curves: tuple[tuple[Floats, Floats, Floats, Indices], ...]
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        for curve in self._curves:
-            frozen(curve)
 
     @property
     def alpha_opt(self) -> float:

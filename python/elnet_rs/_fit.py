@@ -105,7 +105,7 @@ def elnet(
         setup.progress.add(len(path["lambdas"]))
         setup.require_any(path)
         path = setup.finish(problem, path, path["lambdas"] * (1 - alpha))
-        fields = setup.fields(path, alpha, len(lambdas))
+        fields = setup.fields(problem, path, alpha, len(lambdas))
     setup.warn(fields)
     return ElnetFit(**fields)
 
@@ -179,6 +179,6 @@ def lars_path(
         setup.progress.add(len(path["lambdas"]))
         setup.require_any(path)
         path = setup.finish(problem, path, np.full(len(path["lambdas"]), ridge))
-        fields = setup.fields(path, 1.0, None)
+        fields = setup.fields(problem, path, 1.0, None)
     setup.warn(fields)
     return LarsPath(**fields, ridge=ridge, _events=tuple(events))

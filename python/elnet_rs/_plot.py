@@ -27,6 +27,8 @@ def path(fit: "ElnetFit", ax: "Axes | None", labels: int) -> "Axes":
 
     lambdas, used = fit.lambdas[shown], np.unique(fit._all.columns)
     slopes = fit.slopes.tocsr()[used].toarray()[:, shown]
+    if fit._scales is not None:
+        slopes *= fit._scales[used, None]
     # The main variables are those that are large for long, not the wild ones at the path's end.
     sizes = np.abs(slopes)
     shares = sizes / np.maximum(sizes.max(axis=0, initial=0), np.finfo(float).tiny)
@@ -43,7 +45,7 @@ def path(fit: "ElnetFit", ax: "Axes | None", labels: int) -> "Axes":
     for row, colour in zip(slopes[main], colours, strict=True):
         ax.plot(lambdas, row, color=colour, linewidth=1.6, marker=marker)
     ax.autoscale_view()
-    ax.set_ylabel("Coefficient")
+    ax.set_ylabel("Coefficient" if fit._scales is None else "Coefficient × standard deviation of x")
     _label_ends(ax, [fit.feature_names[j] for j in used[main]], slopes[main, -1], colours)
     return ax
 
@@ -74,7 +76,11 @@ def cross_validation(cv: "ElnetCV", ax: "Axes | None") -> "Axes":
         ("1-SE rule", cv.lambda_1se, ":"),
     ):
         ax.axvline(
-            lam, color=_COLOURS[1], linestyle=style, linewidth=1.2, label=f"{name}: λ = {lam:.3g}"
+            lam,
+            color=_COLOURS[1],
+            linestyle=style,
+            linewidth=1.2,
+            label=f"{name}: λ = {float(f'{lam:.3g}'):g}",
         )
     name = cv.measure.upper() if cv.measure in ("rmse", "mse", "mae") else cv.measure
     ax.set_ylabel(f"Cross-validated {name}", parse_math=False, usetex=False)
@@ -124,7 +130,11 @@ def _label_ends(ax: "Axes", names: list[str], ends: Floats, colours: list[str]) 
     level = (np.maximum.accumulate(level) + np.minimum.accumulate(level[::-1])[::-1]) / 2
     heights = np.clip(level, 0, 1 - gap * max(len(names) - 1, 0)) + steps
     for k, height in zip(order, heights, strict=True):
-        name = names[k] if len(names[k]) <= _LONGEST_LABEL else names[k][: _LONGEST_LABEL - 1] + "…"
+        name = (
+            names[k]
+            if len(names[k]) <= _LONGEST_LABEL
+            else f"{names[k][:10]}…{names[k][11 - _LONGEST_LABEL :]}"
+        )
         leader: dict[str, Any] = {
             "arrowstyle": "-",
             "color": colours[k],

@@ -117,7 +117,9 @@ class ElnetFit(_Linear):
     intercept: bool
     standardize: bool | Literal["x"]
     correction: bool
+    # Which array arguments the call had, and the columns' standard deviations if it standardised.
     _given: tuple[str, ...]
+    _scales: Floats | None
 
     @cached_property
     def coefficients(self) -> Floats:
@@ -179,6 +181,9 @@ class ElnetFit(_Linear):
 
     def plot(self, ax: "Axes | None" = None, *, labels: int = 8) -> "Axes":
         """Draw the slopes against log λ, with the count of non-zeros on top.
+
+        A standardised fit shows each slope times its column's standard deviation, so that sizes
+        can be compared.
 
         Args:
             ax: The matplotlib axes to draw on; by default, those of a new figure.

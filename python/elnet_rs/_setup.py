@@ -99,7 +99,9 @@ class Setup:
                 f"even the largest λ has more than max_nonzero={self.max_nonzero} non-zero slopes"
             )
 
-    def fields(self, path: dict[str, Any], alpha: float, asked: int | None) -> dict[str, Any]:
+    def fields(
+        self, problem: _core.Problem, path: dict[str, Any], alpha: float, asked: int | None
+    ) -> dict[str, Any]:
         """The fields of an `ElnetFit` for a finished `path`, on which `asked` λ were wanted."""
         path = dict(path)
         models = Models(*path.pop("models"))
@@ -128,6 +130,7 @@ class Setup:
             "_names": self.names,
             "_backend": self.backend,
             "_given": self.given,
+            "_scales": problem.column_stats()[1] if self.standardize else None,
         }
 
     def outcome(self, lambdas: Floats, converged: Any, optimality: Floats) -> tuple[int, str]:

@@ -110,7 +110,9 @@ def rounds(
     if isinstance(cv, str) or not (hasattr(cv, "split") or isinstance(cv, Iterable)):
         raise TypeError(f"cv must be a number of folds, a label per row or a splitter, not {cv!r}")
     if hasattr(cv, "split"):
-        return _in_rounds(cv.split(x, rows.y, groups), n)
+        return _in_rounds(
+            cv.split(x if hasattr(x, "shape") else np.empty((n, 0)), rows.y, groups), n
+        )
     if groups is not None:
         raise ValueError(
             "groups has no effect when cv says which rows go together: pass one of them"

@@ -23,12 +23,12 @@ def unpack(state: dict[str, Any]) -> dict[str, Any]:
 
 
 def frozen(value: Any) -> Any:
-    """`value`, with any array in it made read-only."""
+    """`value`, with its arrays read-only, and aligned as the core needs: unpickled ones may not be."""
     if isinstance(value, np.ndarray):
+        value = np.require(value, requirements="A")
         value.flags.writeable = False
-    elif isinstance(value, tuple) and value and isinstance(value[0], np.ndarray):
-        for part in value:
-            frozen(part)
+    elif isinstance(value, tuple) and value and isinstance(value[0], (np.ndarray, tuple)):
+        return tuple(map(frozen, value))
     return value
 
 
@@ -37,8 +37,7 @@ class Stored:
     """A frozen dataclass of plain values and read-only arrays. Only its fields are pickled."""
 
     def __post_init__(self) -> None:
-        for value in vars(self).values():
-            frozen(value)
+        vars(self).update({name: frozen(value) for name, value in vars(self).items()})
 
     def __getstate__(self) -> dict[str, Any]:
         return pack({field.name: getattr(self, field.name) for field in dataclasses.fields(self)})

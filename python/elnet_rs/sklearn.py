@@ -11,7 +11,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from . import _core, _input, _stored
-from ._arrays import Floats, library, real_array, vector
+from ._arrays import Floats, is_sparse, library, real_array, vector
 from ._checks import mix
 from ._cv import outcome
 from ._extras import require
@@ -167,7 +167,7 @@ class _Regressor(RegressorMixin, BaseEstimator):
 
 
 def _is_matrix(X: Any) -> bool:
-    return len(X.shape if hasattr(X, "shape") else real_array(X, "X").shape) == 2
+    return hasattr(type(X), "columns") or (X if is_sparse(X) else real_array(X, "X")).ndim == 2
 
 
 def _warn(status: int, message: str) -> None:

@@ -12,7 +12,7 @@ use super::{
 };
 use crate::coefficients::Coefficients;
 use crate::error::Result;
-use crate::linalg::kernels::{sum_abs, vectorized};
+use crate::linalg::kernels::{add_combinations, sum_abs, vectorized};
 use crate::linalg::{Matrix, multiply, multiply_in_parallel, row_bands};
 use crate::runtime::{Context, READ_COST, pieces};
 
@@ -250,7 +250,17 @@ impl Storage for Dense<'_> {
         if let Some(x) = self.direct
             && scaling.iter().all(|column| column.eccentricity() <= MAX_ECCENTRICITY)
         {
-            multiply(out, 1.0, vectors.view(), x.get(.., columns));
+            match x.try_as_row_major().filter(|_| self.row_major) {
+                Some(x) => {
+                    let rows: Vec<&[f64]> =
+                        x.row_iter().map(|row| &row.as_slice()[columns.clone()]).collect();
+                    let mut transposed =
+                        Matrix::zeros(columns.len(), vectors.rows(), "the gradients")?;
+                    add_combinations(&rows, vectors, &mut transposed);
+                    out.copy_from(transposed.view().transpose());
+                }
+                None => multiply(out, 1.0, vectors.view(), x.get(.., columns)),
+            }
             return Ok(());
         }
         let centres: Vec<f64> = scaling.iter().map(Scaling::centre).collect();

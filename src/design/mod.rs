@@ -22,8 +22,8 @@ pub(crate) use tile::Tile;
 
 use crate::coefficients::Coefficients;
 use crate::error::{Error, FINITE, Result};
-use crate::linalg::Matrix;
 use crate::linalg::kernels::{axpy, dot};
+use crate::linalg::{Matrix, mirror_lower};
 use crate::runtime::{Context, READ_COST, pieces};
 
 /// A borrowed matrix of predictors: made with `into()` from an ndarray view of any layout and
@@ -68,7 +68,7 @@ pub(crate) trait Storage: Send + Sync {
         out: &mut [Summary],
     ) -> Result<()>;
 
-    /// Adds `vectors · (x − centres)` on `columns` to `out`. The rows of `vectors` sum to 0 if there
+    /// Writes `vectors · (x − centres)` on `columns` to `out`, which starts at 0. The rows of `vectors` sum to 0 if there
     /// is centring, so a centre matters only where it would drown its column in rounding.
     fn products(
         &self,
@@ -231,6 +231,17 @@ pub(crate) struct Design<'a> {
 }
 
 impl Design<'_> {
+    /// `ZᵀZ`
+    pub fn gram(&self) -> Result<Matrix> {
+        let p = self.scaling.len();
+        let (mut columns, mut gram) =
+            (self.x.columns(self)?, Matrix::zeros(p, p, "a Gram matrix")?);
+        columns.push(&(0..p).collect::<Vec<_>>())?;
+        columns.gram(Pick::Run(0, p), Pick::Run(0, p), gram.view_mut())?;
+        mirror_lower(gram.view_mut());
+        Ok(gram)
+    }
+
     /// One pass over x. For each run of columns, `visit` gets the run, its item of `states`, and
     /// `residualsᵀ Z` on it, still to be multiplied by each column's `Scaling::factor`.
     pub fn pass<S: Send, R: Send>(

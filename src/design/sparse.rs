@@ -7,7 +7,7 @@ use std::sync::Arc;
 use faer::MatMut;
 use faer::reborrow::ReborrowMut;
 
-use super::sparse_columns::{SparseColumns, dot_lines};
+use super::sparse_columns::SparseColumns;
 use super::{Columns, Design, Pick, Predictors, RowWeights, Scaling, Storage, Summary};
 use crate::coefficients::Coefficients;
 use crate::error::{Error, Result};
@@ -269,4 +269,17 @@ impl Storage for Csc<'_> {
         })?;
         Ok(false)
     }
+}
+
+/// The products of one sparse column with `LINE` vectors, whose rows lie `spacing` lines apart.
+#[inline(always)]
+fn dot_lines(rows: &[u32], values: &[f64], lines: &[[f64; LINE]], spacing: usize) -> [f64; LINE] {
+    let mut sums = [0.0; LINE];
+    for (&i, value) in rows.iter().zip(values) {
+        let line = &lines[i as usize * spacing];
+        for k in 0..LINE {
+            sums[k] += value * line[k];
+        }
+    }
+    sums
 }

@@ -7,9 +7,9 @@ use faer::{MatMut, MatRef};
 
 use super::{Columns, Csc, Design, Pick};
 use crate::error::Result;
-use crate::linalg::kernels::{axpy, dot, vectorized};
-use crate::linalg::{LINE, Matrix, reserve, row_bands};
-use crate::runtime::READ_COST;
+use crate::linalg::kernels::{axpy, dot};
+use crate::linalg::{Matrix, reserve};
+use crate::runtime::pieces;
 
 pub(super) struct SparseColumns<'a> {
     x: &'a Csc<'a>,
@@ -20,22 +20,16 @@ pub(super) struct SparseColumns<'a> {
     shifts: Vec<f64>,
 }
 
-/// The products of one sparse column with `LINE` vectors, whose rows lie `spacing` lines apart.
-#[inline(always)]
-pub(super) fn dot_lines(
-    rows: &[u32],
-    values: &[f64],
-    lines: &[[f64; LINE]],
-    spacing: usize,
-) -> [f64; LINE] {
-    let mut sums = [0.0; LINE];
-    for (&i, value) in rows.iter().zip(values) {
-        let line = &lines[i as usize * spacing];
-        for k in 0..LINE {
-            sums[k] += value * line[k];
-        }
+/// Some of the columns in compressed sparse row form, with entries `(index among them, value)`.
+struct ByRows {
+    starts: Vec<usize>,
+    entries: Vec<(usize, f64)>,
+}
+
+impl ByRows {
+    fn row(&self, i: usize) -> &[(usize, f64)] {
+        &self.entries[self.starts[i]..self.starts[i + 1]]
     }
-    sums
 }
 
 impl<'a> SparseColumns<'a> {
@@ -54,6 +48,23 @@ impl<'a> SparseColumns<'a> {
     fn column(&self, k: usize) -> (&[u32], &[f64]) {
         let entries = self.starts[k]..self.starts[k + 1];
         (&self.rows[entries.clone()], &self.values[entries])
+    }
+
+    fn by_rows(&self, at: Pick) -> Result<ByRows> {
+        let mut starts = vec![0; self.design.response.len() + 2];
+        at.iter().flat_map(|k| self.column(k).0).for_each(|&i| starts[i as usize + 2] += 1);
+        (2..starts.len()).for_each(|i| starts[i] += starts[i - 1]);
+        let count = starts[starts.len() - 1];
+        reserve(2 * count, "a copy of the columns in use")?;
+        let mut entries = vec![(0, 0.0); count];
+        for (place, k) in at.iter().enumerate() {
+            let (rows, values) = self.column(k);
+            for (&i, &value) in rows.iter().zip(values) {
+                entries[starts[i as usize + 1]] = (place, value);
+                starts[i as usize + 1] += 1;
+            }
+        }
+        Ok(ByRows { starts, entries })
     }
 
     fn add(&self, terms: impl Iterator<Item = (usize, f64)>, out: &mut [f64]) {
@@ -119,46 +130,29 @@ impl Columns for SparseColumns<'_> {
         })
     }
 
-    fn gram(&self, left: Pick, right: Pick, out: MatMut<f64>) -> Result<()> {
-        let work = self.values.len() * right.len() * READ_COST / LINE;
-        self.design.context.map(
-            work,
-            row_bands(out.transpose_mut(), 8 * LINE),
-            |(band, out)| {
-                let mut scattered =
-                    Matrix::zeros(LINE, self.design.response.len(), "a Gram block")?;
-                let lines = scattered.data_mut().as_chunks_mut::<LINE>().0;
-                for (part, mut out) in row_bands(out, LINE) {
-                    let group = right.slice(band.clone()).slice(part);
-                    let scatter = |lines: &mut [[f64; LINE]], scale: f64| {
-                        for (lane, k) in group.iter().enumerate() {
-                            let (rows, values) = self.column(k);
-                            rows.iter()
-                                .zip(values)
-                                .for_each(|(&i, value)| lines[i as usize][lane] = scale * value);
-                        }
-                    };
-                    scatter(lines, 1.0);
-                    vectorized(
-                        #[inline(always)]
-                        || {
-                            for (at, k) in left.iter().enumerate() {
-                                let (rows, values) = self.column(k);
-                                let sums = dot_lines(rows, values, lines, 1);
-                                // Each sparse part has the product `shift` with √ω, which has length 1.
-                                for (lane, other) in group.iter().enumerate() {
-                                    out[(lane, at)] =
-                                        sums[lane] - self.shifts[k] * self.shifts[other];
-                                }
-                            }
-                        },
-                    );
-                    scatter(lines, 0.0);
-                    self.design.context.check()?;
+    /// Row by row, only entries that share a row are ever multiplied.
+    fn gram(&self, left: Pick, right: Pick, mut out: MatMut<f64>) -> Result<()> {
+        // Each sparse part has the product `shift` with √ω, which has length 1.
+        for (column, k) in out.rb_mut().col_iter_mut().zip(right.iter()) {
+            column
+                .iter_mut()
+                .zip(left.iter())
+                .for_each(|(out, other)| *out = -self.shifts[k] * self.shifts[other]);
+        }
+        let (rights, lefts) =
+            (self.by_rows(right)?, (left != right).then(|| self.by_rows(left)).transpose()?);
+        for rows in pieces(0..self.design.response.len(), 64) {
+            for i in rows {
+                for (at, &(place, value)) in rights.row(i).iter().enumerate() {
+                    let partners =
+                        lefts.as_ref().map_or(&rights.row(i)[at..], |lefts| lefts.row(i));
+                    partners
+                        .iter()
+                        .for_each(|&(other, partner)| out[(other, place)] += value * partner);
                 }
-                Ok(())
-            },
-        )?;
+            }
+            self.design.context.check()?;
+        }
         Ok(())
     }
 

@@ -10,13 +10,18 @@ use faer::reborrow::{Reborrow, ReborrowMut};
 use faer::{MatMut, Par};
 use pulp::Simd;
 
-use super::kernels::{add_group, arch, dot_group};
+use super::kernels::{arch, dot_group};
 use super::matrix::LINE;
 use super::{Matrix, add_gram, row_bands};
 use crate::error::Result;
 use crate::runtime::{Context, pieces};
 
 const WHAT: &str = "a Cholesky factor";
+
+/// `fill(rows, columns, out)` writes that block of a symmetric matrix; of a block on the diagonal,
+/// the lower triangle is enough.
+pub trait Fill: FnMut(Range<usize>, Range<usize>, MatMut<f64>) -> Result<()> {}
+impl<F: FnMut(Range<usize>, Range<usize>, MatMut<f64>) -> Result<()>> Fill for F {}
 
 pub struct Cholesky {
     /// Holds L. What lies above its diagonal is finite and means nothing.
@@ -47,16 +52,10 @@ impl Cholesky {
         self.lower.resize(len, len)
     }
 
-    /// Grows the matrix by `count` rows and columns. `fill(rows, columns, out)` writes that block of
-    /// it, of which only entries on or below the diagonal are read.
+    /// Grows the matrix by `count` rows and columns.
     ///
     /// Returns false, and changes nothing, if the result would not be positive definite.
-    pub fn append(
-        &mut self,
-        count: usize,
-        mut fill: impl FnMut(Range<usize>, Range<usize>, MatMut<f64>) -> Result<()>,
-        context: &Context,
-    ) -> Result<bool> {
+    pub fn append(&mut self, count: usize, mut fill: impl Fill, context: &Context) -> Result<bool> {
         let start = self.len();
         self.lower.resize(start + count, start + count)?;
         // Blocks bound the time between two looks at Ctrl-C.
@@ -65,12 +64,7 @@ impl Cholesky {
             let all = self.lower.view_mut().get_mut(..new.end, ..new.end);
             fill(new.clone(), new.clone(), all.get_mut(old.., old..))?;
             if old > 0 {
-                let mut cross = Matrix::zeros(old, new.len(), WHAT)?;
-                fill(0..old, new.clone(), cross.view_mut())?;
-                self.solve_lower_many(&mut cross, context)?;
-                let mut rows = self.lower.view_mut().get_mut(new.clone(), ..new.end);
-                rows.rb_mut().get_mut(.., ..old).copy_from(cross.view().transpose());
-                add_gram(rows.get_mut(.., old..), -1.0, cross.view(), context)?;
+                self.extend_rows(new.clone(), &mut fill, context)?;
             }
             let mut corner = self.lower.view_mut().get_mut(new.clone(), new.clone());
             if !factor_in_place(corner.rb_mut()) {
@@ -132,22 +126,39 @@ impl Cholesky {
         x.copy_from_slice(&padded[..len]);
     }
 
-    /// Overwrites `many` with `L⁻¹ many`.
-    fn solve_lower_many(&self, many: &mut Matrix, context: &Context) -> Result<()> {
-        let (len, count) = (self.len(), many.columns());
-        // faer's blocked solve overtakes plain substitution only for many right-hand sides.
-        if count < 16 {
-            let stride = many.stride();
-            substitute_forwards(self, many.data_mut(), stride);
-            return Ok(());
-        }
-        let lower = self.lower.view().get(..len, ..len);
-        let bands = row_bands(many.view_mut().transpose_mut(), 96);
-        context.map(len * len * count / 2, bands, |(_, band)| {
-            solve_lower_triangular_in_place(lower, band.transpose_mut(), Par::Seq);
-            Ok(())
-        })?;
-        Ok(())
+    /// Computes rows `new` of L left of the diagonal block, and takes their part out of that block.
+    fn extend_rows(
+        &mut self,
+        new: Range<usize>,
+        fill: &mut impl Fill,
+        context: &Context,
+    ) -> Result<()> {
+        let (old, count) = (new.start, new.len());
+        // faer's blocked solve overtakes plain substitution only for many rows.
+        let blocked = count >= 32;
+        let mut cross = if blocked {
+            Matrix::zeros(count, old, WHAT)?
+        } else {
+            Matrix::zeros(old, count, WHAT)?
+        };
+        let cross = if blocked {
+            fill(new.clone(), 0..old, cross.view_mut())?;
+            let lower = self.lower.view().get(..old, ..old);
+            context.map(old * old * count / 2, row_bands(cross.view_mut(), 192), |(_, band)| {
+                solve_lower_triangular_in_place(lower, band.transpose_mut(), Par::Seq);
+                Ok(())
+            })?;
+            cross.view()
+        } else {
+            fill(0..old, new.clone(), cross.view_mut())?;
+            let stride = cross.stride();
+            substitute_forwards(self, cross.data_mut(), stride);
+            cross.view().transpose()
+        };
+        let (mut left, corner) =
+            self.lower.view_mut().get_mut(new.clone(), ..new.end).split_at_col_mut(old);
+        left.copy_from(cross);
+        add_gram(corner, -1.0, cross.transpose(), context)
     }
 }
 
@@ -168,37 +179,68 @@ fn substitute_forwards_with<'a, S: Simd>(
     spacing: usize,
 ) {
     let (data, stride, len) = (factor.lower.data(), factor.lower.stride(), factor.len());
-    let end = len.next_multiple_of(LINE);
-    for start in (0..len).step_by(LINE) {
-        let width = LINE.min(len - start);
-        let column = |k: usize| &data[(start + k) * stride..][start..end];
-        for x in many.chunks_exact_mut(spacing) {
-            let (head, tail) = x[start..end].split_at_mut(LINE);
-            if width == LINE {
-                let columns: [_; LINE] = from_fn(column);
-                let mut z: [f64; LINE] = from_fn(|k| head[k]);
-                for k in 0..LINE {
-                    z[k] *= factor.inverse_diagonal[start + k];
-                    for i in k + 1..LINE {
-                        z[i] -= columns[k][i] * z[k];
-                    }
-                }
-                head.copy_from_slice(&z);
-                add_group::<S, LINE>(
-                    simd,
-                    from_fn(|k| &columns[k][LINE..]),
-                    from_fn(|k| -z[k]),
-                    tail,
-                );
-            } else {
-                for k in 0..width {
-                    head[k] *= factor.inverse_diagonal[start + k];
-                    for i in k + 1..width {
-                        head[i] -= column(k)[i] * head[k];
-                    }
-                }
-                head[width..].fill(0.0);
+    let (whole, end) = (len - len % LINE, len.next_multiple_of(LINE));
+    for start in (0..whole).step_by(LINE) {
+        let panel: [_; LINE] = from_fn(|k| &data[(start + k) * stride..][start..end]);
+        let inverses = from_fn(|k| factor.inverse_diagonal[start + k]);
+        let mut triples = many.chunks_exact_mut(3 * spacing);
+        for triple in &mut triples {
+            let (first, rest) = triple.split_at_mut(spacing);
+            let (second, third) = rest.split_at_mut(spacing);
+            eliminate(
+                simd,
+                panel,
+                inverses,
+                [&mut first[start..end], &mut second[start..end], &mut third[start..end]],
+            );
+        }
+        for x in triples.into_remainder().chunks_exact_mut(spacing) {
+            eliminate(simd, panel, inverses, [&mut x[start..end]]);
+        }
+    }
+    for x in many.chunks_exact_mut(spacing.max(1)) {
+        for k in whole..len {
+            x[k] *= factor.inverse_diagonal[k];
+            for i in k + 1..len {
+                x[i] -= data[k * stride + i] * x[k];
             }
+        }
+        x[len..end].fill(0.0);
+    }
+}
+
+/// Forward substitution with one panel of columns, from its diagonal down, on `N` vectors at once.
+#[inline(always)]
+fn eliminate<S: Simd, const N: usize>(
+    simd: S,
+    panel: [&[f64]; LINE],
+    inverses: [f64; LINE],
+    xs: [&mut [f64]; N],
+) {
+    let mut solved = [[simd.splat_f64s(0.0); LINE]; N];
+    for r in 0..N {
+        let mut z: [f64; LINE] = from_fn(|k| xs[r][k]);
+        for k in 0..LINE {
+            z[k] *= inverses[k];
+            for i in k + 1..LINE {
+                z[i] -= panel[k][i] * z[k];
+            }
+            solved[r][k] = simd.splat_f64s(-z[k]);
+        }
+        xs[r][..LINE].copy_from_slice(&z);
+    }
+    let len = (panel[0].len() - LINE) / S::F64_LANES;
+    let below: [_; LINE] = from_fn(|k| &S::as_simd_f64s(&panel[k][LINE..]).0[..len]);
+    let tails = xs.map(|x| &mut S::as_mut_simd_f64s(&mut x[LINE..]).0[..len]);
+    for i in 0..len {
+        let mut sums: [_; N] = from_fn(|r| tails[r][i]);
+        for k in 0..LINE {
+            for r in 0..N {
+                sums[r] = simd.mul_add_e_f64s(below[k][i], solved[r][k], sums[r]);
+            }
+        }
+        for r in 0..N {
+            tails[r][i] = sums[r];
         }
     }
 }

@@ -5,6 +5,7 @@ use crate::error::Result;
 
 pub struct Outcome {
     pub solution: Vec<f64>,
+    pub residual: Vec<f64>,
     pub iterations: usize,
     pub converged: bool,
 }
@@ -48,7 +49,8 @@ pub fn conjugate_gradients(
         iterations += 1;
         converged = max_abs(&residual) * size <= tolerance;
     }
-    Ok(Outcome { solution, iterations, converged })
+    residual.iter_mut().for_each(|r| *r *= size);
+    Ok(Outcome { solution, residual, iterations, converged })
 }
 
 fn extend_direction(direction: &mut [f64], new: &[f64], memory: f64) {

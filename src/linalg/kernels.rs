@@ -180,3 +180,51 @@ pub fn dot_columns_with<'a, S: Simd>(
         *out = dot_with(simd, column(j), x);
     }
 }
+
+/// `out[:, b] += Σ weights[b, i] · rows[i]`, for a few b and many long rows.
+///
+/// It reads eight rows at a time from end to end, which the processor can prefetch. A general matrix
+/// product walks across them instead, and takes half as long again.
+#[pulp::with_simd(add_combinations = arch())]
+#[inline(always)]
+pub fn add_combinations_with<'a, S: Simd>(
+    simd: S,
+    rows: &'a [&'a [f64]],
+    weights: &'a Matrix,
+    out: &'a mut Matrix,
+) {
+    let (len, stride) = (out.rows(), out.stride());
+    let pairs = len / (2 * S::F64_LANES);
+    let done = pairs * 2 * S::F64_LANES;
+    let mut factors = vec![[0.0; 8]; out.columns()];
+    for (first, group) in (0..).step_by(8).zip(rows.chunks(8)) {
+        // A short last group is filled up with its first row, at weight 0.
+        let rows: [&[f64]; 8] = from_fn(|k| *group.get(k).unwrap_or(&group[0]));
+        factors.fill([0.0; 8]);
+        for k in 0..group.len() {
+            factors
+                .iter_mut()
+                .zip(weights.col(first + k))
+                .for_each(|(factors, &weight)| factors[k] = weight);
+        }
+        let whole: [_; 8] = from_fn(|k| &S::as_simd_f64s(rows[k]).0.as_chunks::<2>().0[..pairs]);
+        let all = S::as_mut_simd_f64s(out.data_mut()).0;
+        for i in 0..pairs {
+            let entries: [_; 8] = from_fn(|k| whole[k][i]);
+            for (b, factors) in factors.iter().enumerate() {
+                let out = &mut all[b * (stride / S::F64_LANES) + 2 * i..][..2];
+                let mut sums = [out[0], out[1]];
+                for (entries, &factor) in entries.iter().zip(factors) {
+                    for half in 0..2 {
+                        sums[half] =
+                            simd.mul_add_e_f64s(entries[half], simd.splat_f64s(factor), sums[half]);
+                    }
+                }
+                out.copy_from_slice(&sums);
+            }
+        }
+        for (b, &factors) in factors.iter().enumerate().filter(|_| done < len) {
+            add_group(simd, from_fn(|k| &rows[k][done..]), factors, &mut out.col_mut(b)[done..]);
+        }
+    }
+}

@@ -8,6 +8,7 @@ use crate::error::{Error, Result};
 /// Numbers per cache line. Columns start on a line and are padded to whole lines.
 pub const LINE: usize = 8;
 const HUGE_PAGE: usize = 2 << 20;
+const SCRATCH: usize = 3 << 19;
 
 fn too_large(what: &'static str, numbers: usize) -> Error {
     Error::OutOfMemory { what, bytes: numbers.saturating_mul(size_of::<f64>()) }
@@ -18,27 +19,74 @@ pub fn zeros(len: usize, what: &'static str) -> Result<Vec<f64>> {
     bytemuck::try_zeroed_vec(len).map_err(|()| too_large(what, len))
 }
 
-/// Checks that there is room for `numbers`, ahead of allocations that cannot report failure.
+/// Checks that there is room for `numbers` and some scratch space, ahead of allocations that would
+/// abort the process instead of reporting failure: plain vectors, and faer's.
 pub fn reserve(numbers: usize, what: &'static str) -> Result<()> {
     let mut probe = Vec::<f64>::new();
-    probe.try_reserve_exact(numbers).map_err(|_| too_large(what, numbers))?;
+    probe
+        .try_reserve_exact(numbers.saturating_add(SCRATCH))
+        .map_err(|_| too_large(what, numbers))?;
     std::hint::black_box(probe);
     Ok(())
 }
 
-enum Store {
+/// Zeroed, aligned memory.
+struct Store {
+    memory: Memory,
+    origin: usize,
+    len: usize,
+}
+
+enum Memory {
     Heap(Vec<f64>),
     /// Huge pages, where Linux has them: first touching small ones costs more than a Gram product.
     Mapped(MmapMut),
 }
 
+impl Store {
+    /// A large store also leaves room for the vectors, of up to `side` numbers, that work on it.
+    fn new(len: usize, side: usize, what: &'static str) -> Result<Self> {
+        let bytes = len.saturating_mul(size_of::<f64>());
+        if bytes < 2 * HUGE_PAGE {
+            let heap = zeros(len + LINE, what)?;
+            let origin = heap.as_ptr().align_offset(LINE * size_of::<f64>());
+            return Ok(Self { memory: Memory::Heap(heap), origin, len });
+        }
+        let map =
+            MmapMut::map_anon(bytes.saturating_add(HUGE_PAGE)).map_err(|_| too_large(what, len))?;
+        reserve(40 * side, what).map_err(|_| too_large(what, len))?;
+        #[cfg(target_os = "linux")]
+        map.advise(memmap2::Advice::HugePage).ok();
+        let origin = map.as_ptr().align_offset(HUGE_PAGE) / size_of::<f64>();
+        Ok(Self { memory: Memory::Mapped(map), origin, len })
+    }
+
+    #[inline]
+    fn numbers(&self) -> &[f64] {
+        match &self.memory {
+            Memory::Heap(heap) => &heap[self.origin..],
+            Memory::Mapped(map) => &bytemuck::cast_slice(map)[self.origin..],
+        }
+    }
+
+    #[inline]
+    fn numbers_mut(&mut self) -> &mut [f64] {
+        match &mut self.memory {
+            Memory::Heap(heap) => &mut heap[self.origin..],
+            Memory::Mapped(map) => &mut bytemuck::cast_slice_mut(map)[self.origin..],
+        }
+    }
+}
+
+/// An odd number of lines keeps neighbouring columns out of each other's cache sets.
+fn stride_for(rows: usize) -> usize {
+    (rows.div_ceil(LINE) | usize::from(rows > 4 * LINE)).max(1) * LINE
+}
+
 /// A column-major matrix with room to grow. The padding below each column is always finite.
 pub struct Matrix {
     store: Store,
-    /// Where the first column starts in the store, so that it is aligned.
-    origin: usize,
     stride: usize,
-    capacity: usize,
     rows: usize,
     columns: usize,
     what: &'static str,
@@ -47,23 +95,9 @@ pub struct Matrix {
 impl Matrix {
     /// `what` names the matrix in an out-of-memory error.
     pub fn zeros(rows: usize, columns: usize, what: &'static str) -> Result<Self> {
-        // An odd number of lines keeps neighbouring columns out of each other's cache sets.
-        let stride = (rows.div_ceil(LINE) | 1) * LINE;
-        let len = stride.saturating_mul(columns);
-        let bytes = len.saturating_mul(size_of::<f64>());
-        let (store, origin) = if bytes < 2 * HUGE_PAGE {
-            let heap = zeros(len + LINE, what)?;
-            let origin = heap.as_ptr().align_offset(LINE * size_of::<f64>());
-            (Store::Heap(heap), origin)
-        } else {
-            let map = MmapMut::map_anon(bytes.saturating_add(HUGE_PAGE));
-            let map = map.map_err(|_| too_large(what, len))?;
-            #[cfg(target_os = "linux")]
-            map.advise(memmap2::Advice::HugePage).ok();
-            let origin = map.as_ptr().align_offset(HUGE_PAGE) / size_of::<f64>();
-            (Store::Mapped(map), origin)
-        };
-        Ok(Self { store, origin, stride, capacity: columns, rows, columns, what })
+        let stride = stride_for(rows);
+        let store = Store::new(stride.saturating_mul(columns), rows + columns, what)?;
+        Ok(Self { store, stride, rows, columns, what })
     }
 
     pub fn copy_of(source: MatRef<f64>, what: &'static str) -> Result<Self> {
@@ -74,15 +108,27 @@ impl Matrix {
 
     /// Changes the shape and keeps the entries that remain. New entries hold leftovers.
     pub fn resize(&mut self, rows: usize, columns: usize) -> Result<()> {
-        if rows > self.stride || columns > self.capacity {
-            let roomy = |needed: usize, had: usize| if needed > had { needed + had } else { had };
-            let tall = if rows > self.rows { roomy(rows, self.stride) } else { self.rows };
-            let mut larger = Self::zeros(tall, roomy(columns, self.capacity), self.what)?;
-            for j in 0..self.columns {
-                larger.col_mut(j)[..self.rows].copy_from_slice(self.col(j));
+        let (old, kept) = (self.stride, self.columns.min(columns));
+        let stride =
+            if rows > old { stride_for(rows + if kept > 0 { rows / 4 } else { 0 }) } else { old };
+        let len = stride.saturating_mul(columns);
+        if len > self.store.len {
+            // Mapped memory costs nothing until it is touched, and growing into it touches no page twice.
+            let mapped = len >= HUGE_PAGE / 8 && kept > 0;
+            let spare =
+                if mapped { (len * 31).min(1 << 24).max(len / 2) } else { len.min(self.store.len) };
+            let mut larger = Store::new(len.saturating_add(spare), rows + columns, self.what)?;
+            for (j, column) in larger.numbers_mut().chunks_mut(stride).take(kept).enumerate() {
+                column[..self.rows].copy_from_slice(self.col(j));
             }
-            *self = larger;
+            self.store = larger;
+        } else if stride > old {
+            let numbers = self.store.numbers_mut();
+            (1..kept)
+                .rev()
+                .for_each(|j| numbers.copy_within(j * old..j * old + self.rows, j * stride));
         }
+        self.stride = stride;
         (self.rows, self.columns) = (rows, columns);
         Ok(())
     }
@@ -102,20 +148,12 @@ impl Matrix {
     /// All columns with their padding, `stride` apart.
     #[inline]
     pub fn data(&self) -> &[f64] {
-        let all: &[f64] = match &self.store {
-            Store::Heap(heap) => heap,
-            Store::Mapped(map) => bytemuck::cast_slice(map),
-        };
-        &all[self.origin..][..self.stride * self.columns]
+        &self.store.numbers()[..self.stride * self.columns]
     }
 
     #[inline]
     pub fn data_mut(&mut self) -> &mut [f64] {
-        let all: &mut [f64] = match &mut self.store {
-            Store::Heap(heap) => heap,
-            Store::Mapped(map) => bytemuck::cast_slice_mut(map),
-        };
-        &mut all[self.origin..][..self.stride * self.columns]
+        &mut self.store.numbers_mut()[..self.stride * self.columns]
     }
 
     #[inline]

@@ -3,15 +3,18 @@
 use std::ops::Range;
 
 use faer::linalg::matmul::matmul;
-use faer::linalg::matmul::triangular::{self, BlockStructure};
+
 use faer::reborrow::{Reborrow, ReborrowMut};
 use faer::{Accum, MatMut, MatRef, Par};
 
 use crate::error::Result;
 use crate::runtime::{Context, READ_COST, pieces};
 
-/// Multiply-adds in one task: about a tenth of a second at most.
-const TASK_WORK: usize = 1 << 31;
+/// faer runs within 10% of peak on strips of a transposed matrix this high, against 25% on the
+/// whole, and thin strips waste little above the diagonal of a Gram matrix.
+const STRIP: usize = 24;
+/// Terms of a product summed at one time, so that both operands stay in cache.
+const DEPTH: usize = 520;
 
 /// `out += scale · a · b`
 pub fn multiply(out: MatMut<f64>, scale: f64, a: MatRef<f64>, b: MatRef<f64>) {
@@ -39,41 +42,41 @@ pub fn multiply_in_parallel(
     context: &Context,
 ) -> Result<()> {
     let work = a.nrows() * a.ncols() * (b.ncols() + READ_COST);
-    let height = a.nrows().div_ceil(4).next_multiple_of(48).max(192);
-    let depth = (TASK_WORK / (height * (b.ncols() + READ_COST))).max(64);
+    let height = a.nrows().div_ceil(4).next_multiple_of(2 * STRIP).clamp(192, 3072);
     context.map(work, row_bands(out, height), |(rows, mut band)| {
-        pieces(0..a.ncols(), depth).try_for_each(|inner| {
-            multiply(band.rb_mut(), scale, a.get(rows.clone(), inner.clone()), b.get(inner, ..));
+        let a = a.get(rows, ..);
+        pieces(0..a.ncols(), DEPTH).try_for_each(|inner| {
+            let strip = if a.row_stride() == 1 { a.nrows() } else { STRIP };
+            for (rows, out) in row_bands(band.rb_mut(), strip) {
+                multiply(out, scale, a.get(rows, inner.clone()), b.get(inner.clone(), ..));
+            }
             context.check()
         })
     })?;
     Ok(())
 }
 
-/// Adds `scale · aᵀa` to the lower triangle of `out`.
+/// Adds `scale · aᵀa` to the lower triangle of `out`, and to a little of the upper.
 pub fn add_gram(out: MatMut<f64>, scale: f64, a: MatRef<f64>, context: &Context) -> Result<()> {
-    use BlockStructure::{Rectangular, TriangularLower};
     let size = a.ncols();
-    let height = if size < 512 { size } else { 192 };
-    let depth = (TASK_WORK / (height * size).max(1)).max(64);
-    let longest_first = row_bands(out, height).into_iter().rev();
-    context.map(size * size * a.nrows() / 2, longest_first, |(band_rows, mut band)| {
-        pieces(0..a.nrows(), depth).try_for_each(|inner| {
-            let own = a.get(inner.clone(), band_rows.clone());
-            let earlier = a.get(inner, ..band_rows.start);
-            multiply(band.rb_mut().get_mut(.., ..band_rows.start), scale, own.transpose(), earlier);
-            let diagonal = band.rb_mut().get_mut(.., band_rows.clone());
-            triangular::matmul(
-                diagonal,
-                TriangularLower,
-                Accum::Add,
-                own.transpose(),
-                Rectangular,
-                own,
-                Rectangular,
-                scale,
-                Par::Seq,
-            );
+    // The odd rows go first, where the triangle is narrow.
+    let (tip, rest) = out.split_at_row_mut(size % STRIP);
+    let bands = row_bands(rest, 8 * STRIP)
+        .into_iter()
+        .map(|(rows, band)| (rows.start + size % STRIP, band));
+    let longest_first = bands.rev().chain([(0, tip)]);
+    context.map(size * size * a.nrows() / 2, longest_first, |(first, mut band)| {
+        pieces(0..a.nrows(), DEPTH).try_for_each(|inner| {
+            let a = a.get(inner, ..);
+            for (rows, out) in row_bands(band.rb_mut(), STRIP) {
+                let (start, end) = (first + rows.start, first + rows.end);
+                multiply(
+                    out.get_mut(.., ..end),
+                    scale,
+                    a.get(.., start..end).transpose(),
+                    a.get(.., ..end),
+                );
+            }
             context.check()
         })
     })?;

@@ -8,6 +8,7 @@ use numpy::{
 };
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
+use pyo3::types::PyBytes;
 
 use super::convert::{Floats, Indices, Models, unsigned};
 use crate::{Csc, Predictors, SparseIndex};
@@ -154,12 +155,12 @@ pub struct Moments(pub crate::Moments);
 #[pymethods]
 impl Moments {
     #[new]
-    fn new(numbers: Floats) -> PyResult<Self> {
-        Ok(Self(crate::Moments::from_slice(numbers.as_slice()?)?))
+    fn new(bytes: &[u8]) -> PyResult<Self> {
+        Ok(Self(crate::Moments::from_slice(&bytemuck::pod_collect_to_vec(bytes))?))
     }
 
-    fn __getnewargs__<'py>(&self, py: Python<'py>) -> (Bound<'py, PyArray1<f64>>,) {
-        (self.0.to_vec().into_pyarray(py),)
+    fn __getnewargs__<'py>(&self, py: Python<'py>) -> (Bound<'py, PyBytes>,) {
+        (PyBytes::new(py, bytemuck::cast_slice(&self.0.to_vec())),)
     }
 
     #[getter]

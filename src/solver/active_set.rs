@@ -6,32 +6,25 @@
 //! clipping would not descend, it steps to the first boundary instead, as Lawson and Hanson's
 //! non-negative least squares does, which makes it finite.
 
-use super::newton::{Newton, Purpose, System};
+use super::newton::{Newton, Purpose, Solved, System};
 use super::{Method, Point, Task};
 use crate::error::Result;
-use crate::linalg::kernels::max_abs;
+use crate::linalg::kernels::{dot_columns, max_abs};
 use crate::optimality::Judge;
 use crate::penalty::Piece;
 use crate::solution::Steps;
 
 /// While the active set is still changing, a solve reduces the force to this share only.
-const ROUGH: f64 = 0.01;
+const ROUGH: f64 = 0.1;
 /// Rounds without progress after which rounding is taken to have won.
 const PATIENCE: usize = 8;
+/// From this many Gram entries on, a round updates only the gradients that can matter to the next.
+/// On large active sets, the full product would take most of the time.
+const WATCH_FROM: usize = 1 << 15;
 
 pub struct ActiveSet {
     newton: Newton,
     max_rounds: usize,
-}
-
-/// The slopes that move in one round.
-#[derive(Default)]
-struct Active {
-    places: Vec<usize>,
-    /// Their KKT violations: minus the gradient of the objective on their pieces.
-    forces: Vec<f64>,
-    pieces: Vec<Piece>,
-    ridges: Vec<f64>,
 }
 
 /// The KKT conditions at one point.
@@ -39,10 +32,21 @@ struct Survey {
     free: Vec<usize>,
     /// Slopes at rest that should move, with their force.
     violators: Vec<(f64, usize)>,
-    /// The largest force on a free slope, over what it is allowed.
+    /// The largest force on a free slope: as it is, and over what it is allowed.
+    free_force: f64,
     worst_free: f64,
     /// The least that a slope is allowed.
     allowance: f64,
+}
+
+/// One Newton step on the slopes that move.
+struct Round<'r> {
+    task: &'r Task<'r>,
+    places: Vec<usize>,
+    /// Their KKT violations: minus the gradient of the objective on their pieces.
+    forces: Vec<f64>,
+    pieces: Vec<Piece>,
+    ridges: Vec<f64>,
 }
 
 impl ActiveSet {
@@ -57,35 +61,49 @@ impl Method for ActiveSet {
         let mut steps = Steps::default();
         // After a blocked step: the slopes to go on with. Nothing is added until a step is taken.
         let mut unblocked: Option<Vec<usize>> = None;
+        // The slopes whose gradient is up to date, if not all are.
+        let mut watched: Option<Vec<usize>> = None;
         let (mut best, mut stalled) = (f64::INFINITY, 0);
 
-        while steps.outer < self.max_rounds && stalled < PATIENCE {
+        loop {
             task.set.context.check()?;
-            let mut survey = Survey::of(task, &point);
-            if survey.violators.is_empty() && survey.worst_free <= 1.0 {
-                break;
-            }
+            let survey = Survey::of(task, &point, watched.as_deref().unwrap_or(task.set.every()));
             let settled = survey.violators.is_empty();
-            let places = unblocked.take().unwrap_or_else(|| survey.with_entrants(task));
-            let active = Active::new(task, &point, places);
-
-            let rough = if settled { 0.0 } else { ROUGH * max_abs(&active.forces) };
-            let system = System { set: task.set, active: &active.places, ridges: &active.ridges };
-            let direction =
-                self.newton.solve(system, &active.forces, rough.max(survey.allowance / 2.0))?;
+            let worst_free = survey.worst_free;
+            if settled && worst_free <= 1.0 || steps.outer == self.max_rounds || stalled == PATIENCE
+            {
+                if watched.take().is_none() {
+                    break;
+                }
+                point = Point::new(task.set, task.level, point.beta)?;
+                continue;
+            }
+            let tolerance = survey.allowance / 2.0;
+            let round = Round::new(
+                task,
+                &point,
+                unblocked
+                    .take()
+                    .unwrap_or_else(|| survey.with_entrants(task, self.newton.updates_factor())),
+            );
+            let rough = if settled { 0.0 } else { ROUGH * max_abs(&round.forces) };
+            let mut solved =
+                self.newton.solve(round.system(), &round.forces, tolerance.max(rough))?;
             steps.outer += 1;
 
-            let before = point.beta.clone();
-            unblocked = active.step(task, &mut point, &direction)?;
+            solved.curvature.take_if(|_| {
+                task.set.gram().is_none() || round.places.len() * task.set.len() < WATCH_FROM
+            });
+            let mut next;
+            (next, unblocked) = round.step(&point, &solved)?;
+            watched = solved.curvature.and_then(|_| round.watch(&point, &mut next, watched));
 
-            let idle = unblocked.is_none()
-                && (settled && survey.worst_free >= best || point.beta == before);
+            let idle =
+                unblocked.is_none() && (settled && worst_free >= best || next.beta == point.beta);
             stalled = if idle { stalled + 1 } else { 0 };
-            best = if settled && unblocked.is_none() {
-                best.min(survey.worst_free)
-            } else {
-                f64::INFINITY
-            };
+            best =
+                if settled && unblocked.is_none() { best.min(worst_free) } else { f64::INFINITY };
+            point = next;
         }
         steps.inner = self.newton.take_iterations();
         Ok((point, steps))
@@ -93,36 +111,46 @@ impl Method for ActiveSet {
 }
 
 impl Survey {
-    fn of(task: &Task, point: &Point) -> Self {
+    fn of(task: &Task, point: &Point, places: &[usize]) -> Self {
         let judge = Judge::strict(&point.beta);
-        let mut survey = Self {
-            free: Vec::with_capacity(point.beta.len()),
-            violators: Vec::new(),
-            worst_free: 0.0,
-            allowance: f64::INFINITY,
-        };
-        for (k, ((term, &beta), &gradient)) in
-            task.terms.iter().zip(&point.beta).zip(&point.gradient).enumerate()
-        {
+        let (free, violators) = (Vec::with_capacity(places.len()), Vec::new());
+        let mut survey =
+            Self { free, violators, worst_free: 0.0, free_force: 0.0, allowance: f64::INFINITY };
+        for &k in places {
+            let (term, beta, gradient) = (&task.terms[k], point.beta[k], point.gradient[k]);
+            if beta == 0.0 && gradient.abs() < term.l1 {
+                continue;
+            }
             let force = term.violation(beta, gradient).abs();
             let allowance = judge.allowance(term, beta, task.eps);
             if term.is_free(beta) {
                 survey.free.push(k);
-                survey.worst_free = survey.worst_free.max(force / allowance);
+                if force > survey.free_force {
+                    survey.free_force = force;
+                }
+                if force > survey.worst_free * allowance {
+                    survey.worst_free = force / allowance;
+                }
             } else if force > allowance {
                 survey.violators.push((force, k));
             } else {
                 continue;
             }
-            survey.allowance = survey.allowance.min(allowance);
+            if allowance < survey.allowance {
+                survey.allowance = allowance;
+            }
         }
         survey
     }
 
     /// The free slopes and the worst violators. Too many entrants at once get in each other's way,
     /// and beyond the rank of Z only the ridge keeps their Newton step finite.
-    fn with_entrants(&mut self, task: &Task) -> Vec<usize> {
+    fn with_entrants(mut self, task: &Task, updates_factor: bool) -> Vec<usize> {
         let size = self.free.len();
+        // Clipping throws every gradient off. A violation below the force that it left on the free
+        // slopes will likely vanish with it, and is a poor reason to update a factor.
+        let noise = self.free_force * if updates_factor { 1.0 } else { 0.1 };
+        self.violators.retain(|&(force, _)| force > noise);
         let ridge = self.violators.first().map_or(0.0, |&(_, k)| task.terms[k].l2);
         let room = task.set.rank_bound().saturating_sub(size + 1)
             + (size as f64 * (20.0 * ridge).min(1.0)) as usize;
@@ -130,75 +158,80 @@ impl Survey {
         if self.violators.len() > most {
             self.violators.select_nth_unstable_by(most, |a, b| b.0.total_cmp(&a.0));
         }
-        let mut places = std::mem::take(&mut self.free);
-        places.extend(self.violators.iter().take(most).map(|&(_, k)| k));
-        places
+        self.free.extend(self.violators.iter().take(most).map(|&(_, k)| k));
+        self.free
     }
 }
 
-impl Active {
-    fn new(task: &Task, point: &Point, places: Vec<usize>) -> Self {
-        let mut active = Self::default();
+impl<'r> Round<'r> {
+    fn new(task: &'r Task<'r>, point: &Point, places: Vec<usize>) -> Self {
         let force = |&k: &usize| task.terms[k].violation(point.beta[k], point.gradient[k]);
-        active.forces = places.iter().map(force).collect();
-        active.pieces = places
+        let forces: Vec<f64> = places.iter().map(force).collect();
+        let pieces = places
             .iter()
-            .zip(&active.forces)
-            .map(|(&k, &f)| task.terms[k].piece(point.beta[k], f))
+            .zip(&forces)
+            .map(|(&k, &force)| task.terms[k].piece(point.beta[k], force))
             .collect();
-        active.ridges = places.iter().map(|&k| task.terms[k].l2).collect();
-        active.places = places;
-        active
+        let ridges = places.iter().map(|&k| task.terms[k].l2).collect();
+        Self { task, places, forces, pieces, ridges }
     }
 
-    /// Moves `point` along `direction`. If a boundary cuts the step short, returns the slopes that
-    /// did not meet it.
-    fn step(
-        &self,
-        task: &Task,
-        point: &mut Point,
-        direction: &[f64],
-    ) -> Result<Option<Vec<usize>>> {
+    fn system(&self) -> System<'_> {
+        System { set: self.task.set, active: &self.places, ridges: &self.ridges }
+    }
+
+    /// The next point. If a boundary cut the step short, also the slopes that did not meet it.
+    fn step(&self, point: &Point, solved: &Solved) -> Result<(Point, Option<Vec<usize>>)> {
         let reach =
-            |i: usize, beta: &[f64]| self.pieces[i].reach(beta[self.places[i]], direction[i]);
+            |i: usize| self.pieces[i].reach(point.beta[self.places[i]], solved.direction[i]);
         let (mut first, mut crossings) = (1.0f64, 0);
         for (i, (&k, piece)) in self.places.iter().zip(&self.pieces).enumerate() {
-            let target = point.beta[k] + direction[i];
+            let target = point.beta[k] + solved.direction[i];
             if piece.clamp(target) != target {
-                first = first.min(reach(i, &point.beta).0);
+                first = first.min(reach(i).0);
                 crossings += 1;
             }
         }
-        // A shorter clipped step costs one product, and may spare a solve for every crossing.
+        // A shorter clipped step is cheap to try, and may spare a solve for every crossing.
         let lengths = [1.0, 0.5, 0.2, 0.05].into_iter().take(if crossings > 4 { 4 } else { 1 });
         for length in lengths.filter(|&length| length >= first) {
-            let trial =
-                Point::new(task.set, task.level, self.clipped(&point.beta, direction, length))?;
+            let trial = self.moved(point, solved, length)?;
             if crossings == 0 || self.descends(point, &trial) {
-                *point = trial;
-                return Ok(None);
+                return Ok((trial, None));
             }
         }
-        let mut beta = self.clipped(&point.beta, direction, first);
+        let mut next = self.moved(point, solved, first)?;
         let mut unblocked = Vec::with_capacity(self.places.len());
         for (i, &k) in self.places.iter().enumerate() {
-            match reach(i, &point.beta) {
-                (length, end) if length <= first => beta[k] = end,
+            match reach(i) {
+                (length, end) if length <= first => next.beta[k] = end,
                 _ => unblocked.push(k),
             }
         }
-        if first > 0.0 {
-            *point = Point::new(task.set, task.level, beta)?;
-        }
-        Ok(Some(unblocked))
+        Ok((next, Some(unblocked)))
     }
 
-    fn clipped(&self, beta: &[f64], direction: &[f64], length: f64) -> Vec<f64> {
-        let mut moved = beta.to_vec();
-        for ((&k, piece), d) in self.places.iter().zip(&self.pieces).zip(direction) {
-            moved[k] = piece.clamp(beta[k] + length * d);
+    /// The point after a clipped step. Given the curvature, only the moving slopes get their gradient.
+    fn moved(&self, point: &Point, solved: &Solved, length: f64) -> Result<Point> {
+        let (set, mut beta) = (self.task.set, point.beta.clone());
+        let (mut clipped, mut overshoots) = (Vec::new(), Vec::new());
+        for ((&k, piece), d) in self.places.iter().zip(&self.pieces).zip(&solved.direction) {
+            let target = beta[k] + length * d;
+            beta[k] = piece.clamp(target);
+            if beta[k] != target {
+                clipped.push(k);
+                overshoots.push(target - beta[k]);
+            }
         }
-        moved
+        let Some(curvature) = &solved.curvature else { return Point::new(set, point.level, beta) };
+        let mut corrected = point.gradient.clone();
+        set.add_gram_times(&clipped, &overshoots, &mut corrected)?;
+        let mut gradient = point.gradient.clone();
+        self.places
+            .iter()
+            .zip(curvature)
+            .for_each(|(&k, bend)| gradient[k] = corrected[k] - length * bend);
+        Ok(Point { level: point.level, beta, gradient })
     }
 
     /// A quadratic falls by the step times the mean of the forces at its ends. Unlike a difference
@@ -210,5 +243,30 @@ impl Active {
                 change * (2.0 * force + (to.gradient[k] - from.gradient[k]) - ridge * change)
             });
         falls.sum::<f64>() > 0.0
+    }
+
+    /// Updates the gradients of the resting slopes that forces like this round's could set moving.
+    /// Returns them, with the slopes that moved.
+    fn watch(
+        &self,
+        from: &Point,
+        to: &mut Point,
+        watched: Option<Vec<usize>>,
+    ) -> Option<Vec<usize>> {
+        let Task { set, terms, .. } = *self.task;
+        let mut moved = vec![false; set.len()];
+        self.places.iter().for_each(|&k| moved[k] = true);
+        let margin = max_abs(&self.forces);
+        let mut near = watched.unwrap_or_else(|| set.every().to_vec());
+        near.retain(|&k| {
+            !moved[k] && (from.beta[k] != 0.0 || from.gradient[k].abs() + margin > terms[k].l1)
+        });
+
+        let change: Vec<f64> = to.beta.iter().zip(&from.beta).map(|(new, old)| new - old).collect();
+        let mut bends = vec![0.0; near.len()];
+        dot_columns(set.gram()?, &near, &change, &mut bends);
+        near.iter().zip(bends).for_each(|(&k, bend)| to.gradient[k] -= bend);
+        near.extend(&self.places);
+        Some(near)
     }
 }

@@ -177,7 +177,7 @@ impl<'l> Leg<'l> {
             .iter()
             .zip(&self.pieces)
             .map(|(&k, piece)| self.rho[k] - piece.sign * self.delta[k]);
-        let direction = newton.solve(self.system(), &rhs.collect::<Vec<_>>(), 0.0)?;
+        let direction = newton.solve(self.system(), &rhs.collect::<Vec<_>>(), 0.0)?.direction;
         let mut rates = self.rho.clone();
         self.set.add_gram_times(
             &self.active,
@@ -206,7 +206,8 @@ impl<'l> Leg<'l> {
             for (way, open) in [(1.0, beta < term.upper), (-1.0, beta > term.lower)] {
                 let sign = if beta == 0.0 { way } else { beta.signum() };
                 let rate = way * (rates[k] - sign * self.delta[k]);
-                let gap = (way * (sign * threshold - self.pull[k])).max(0.0);
+                let gap = way * (sign * threshold - self.pull[k]);
+                let gap = if gap > 4.0 * f64::EPSILON * threshold { gap } else { 0.0 };
                 if open && gap < length * rate && rate > rounding {
                     let kinked = Term { l1: threshold.max(term.l1), ..*term };
                     (length, event) = (

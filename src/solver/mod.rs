@@ -26,14 +26,14 @@ pub(crate) struct Point {
 impl Point {
     pub fn new(set: &WorkingSet, level: Level, mut beta: Vec<f64>) -> Result<Self> {
         beta.resize(set.len(), 0.0);
-        Ok(Self { level, gradient: set.gradient(&beta)?, beta })
+        Ok(Self { level, gradient: set.gradient_from(0, &beta)?, beta })
     }
 
     /// Brings the point up to date with a set that has grown.
     pub fn refresh(&mut self, set: &WorkingSet) -> Result<()> {
-        if self.gradient.len() != set.len() {
-            *self = Self::new(set, self.level, std::mem::take(&mut self.beta))?;
-        }
+        let known = self.gradient.len();
+        self.beta.resize(set.len(), 0.0);
+        self.gradient.extend(set.gradient_from(known, &self.beta)?);
         Ok(())
     }
 

@@ -3,7 +3,7 @@
 //! Along a path m only rescales, so the sum over A is kept and changed by the columns that come
 //! and go. Its factor is not updated: it preconditions until a new one has paid for itself.
 
-use super::{ALWAYS_FACTOR, DEPENDENT, System, factoring_cost};
+use super::{ALWAYS_FACTOR, DEPENDENT, Solved, System, factoring_cost};
 use crate::design::Pick;
 use crate::error::{Error, Result};
 use crate::linalg::kernels::{axpy, dot};
@@ -59,14 +59,8 @@ impl Dual {
         })
     }
 
-    /// Solves the system on the slopes by Woodbury's identity. Returns the solution and the number
-    /// of iterations.
-    pub fn solve(
-        &mut self,
-        system: System,
-        rhs: &[f64],
-        tolerance: f64,
-    ) -> Result<(Vec<f64>, usize)> {
+    /// Solves the system on the slopes by Woodbury's identity.
+    pub fn solve(&mut self, system: System, rhs: &[f64], tolerance: f64) -> Result<Solved> {
         // This form divides by m. A floor far below the other weights damps the step only a little,
         // and the caller's next round takes the rest.
         let least = system
@@ -87,7 +81,7 @@ impl Dual {
             self.solve_on_rows(System { ridges: &ridges, ..system }, &combined, tolerance / 4.0)?;
         columns.dots(system.active, &fit, &mut solution)?;
         solution.iter_mut().zip(rhs).zip(&ridges).for_each(|((d, r), ridge)| *d = (r - *d) / ridge);
-        Ok((solution, iterations))
+        Ok(Solved { direction: solution, curvature: None, iterations })
     }
 
     pub fn solve_on_rows(
@@ -178,8 +172,10 @@ impl Dual {
                         columns: std::ops::Range<usize>,
                         mut out: faer::MatMut<f64>| {
                 let diagonal = rows == columns;
-                let block = self.sum.view().get(columns, rows);
-                faer::zip!(out.as_mut(), if diagonal { block } else { block.transpose() })
+                let (sum, lower) = (self.sum.view(), rows.start >= columns.start);
+                let block =
+                    if lower { sum.get(rows, columns) } else { sum.get(columns, rows).transpose() };
+                faer::zip!(out.as_mut(), block)
                     .for_each(|faer::unzip!(out, sum)| *out = self.scale * sum);
                 if diagonal {
                     out.diagonal_mut()

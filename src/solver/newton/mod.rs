@@ -29,6 +29,14 @@ pub struct System<'s> {
     pub ridges: &'s [f64],
 }
 
+/// A solution d.
+pub struct Solved {
+    pub direction: Vec<f64>,
+    /// `Z_AᵀZ_A d`, where the solve gave it for free.
+    pub curvature: Option<Vec<f64>>,
+    iterations: usize,
+}
+
 /// What the solves are for, which settles the trade-offs.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Purpose {
@@ -73,16 +81,21 @@ impl Newton {
         std::mem::take(&mut self.iterations)
     }
 
+    /// Whether a change of the active set costs an update of a Cholesky factor.
+    pub fn updates_factor(&self) -> bool {
+        matches!(self.form, Form::Primal(_))
+    }
+
     /// Solves for `rhs` until no entry of the residual exceeds `tolerance`; 0 asks for all digits.
-    pub fn solve(&mut self, system: System, rhs: &[f64], tolerance: f64) -> Result<Vec<f64>> {
+    pub fn solve(&mut self, system: System, rhs: &[f64], tolerance: f64) -> Result<Solved> {
         self.choose_form(system)?;
-        let (solution, iterations) = match &mut self.form {
+        let solved = match &mut self.form {
             Form::Primal(primal) => primal.solve(system, rhs, tolerance)?,
             Form::Dual(dual) => dual.solve(system, rhs, tolerance)?,
             Form::MatrixFree => self.solve_matrix_free(system, rhs, tolerance)?,
         };
-        self.iterations += iterations;
-        Ok(solution)
+        self.iterations += solved.iterations;
+        Ok(solved)
     }
 
     /// Solves `(I + Z_A diag(m)⁻¹ Z_Aᵀ) h = rhs`, where m is positive.
@@ -101,7 +114,7 @@ impl Newton {
         let mut products = vec![0.0; system.active.len()];
         columns.dots(system.active, rhs, &mut products)?;
         let least_ridge = system.ridges.iter().copied().fold(1.0, f64::min);
-        let weights = self.solve(system, &products, tolerance * least_ridge)?;
+        let weights = self.solve(system, &products, tolerance * least_ridge)?.direction;
         let mut explained = vec![0.0; rhs.len()];
         columns.combine(system.active, &weights, &mut explained)?;
         let mut h = rhs.to_vec();
@@ -150,12 +163,7 @@ impl Newton {
         Ok(())
     }
 
-    fn solve_matrix_free(
-        &mut self,
-        system: System,
-        rhs: &[f64],
-        tolerance: f64,
-    ) -> Result<(Vec<f64>, usize)> {
+    fn solve_matrix_free(&mut self, system: System, rhs: &[f64], tolerance: f64) -> Result<Solved> {
         let System { set, active, ridges } = system;
         let precondition =
             |v: &mut [f64]| v.iter_mut().zip(ridges).for_each(|(v, ridge)| *v /= 1.0 + ridge);
@@ -186,6 +194,6 @@ impl Newton {
                 (self.sparse_factor_limit, self.regret) = (2 * size, 0);
             }
         }
-        Ok((outcome.solution, outcome.iterations))
+        Ok(Solved { direction: outcome.solution, curvature: None, iterations: outcome.iterations })
     }
 }

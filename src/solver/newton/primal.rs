@@ -4,7 +4,11 @@
 //! a preconditioner: the true matrix is the factored one plus a diagonal, so an iteration costs one
 //! solve and no product.
 
-use super::{ALWAYS_FACTOR, DEPENDENT, System, factoring_cost};
+use std::ops::Range;
+
+use faer::MatMut;
+
+use super::{ALWAYS_FACTOR, DEPENDENT, Solved, System, factoring_cost};
 use crate::error::{Error, Result};
 use crate::linalg::{Cholesky, conjugate_gradients};
 
@@ -38,20 +42,14 @@ impl Primal {
         })
     }
 
-    /// Returns the solution and the number of iterations.
-    pub fn solve(
-        &mut self,
-        system: System,
-        rhs: &[f64],
-        tolerance: f64,
-    ) -> Result<(Vec<f64>, usize)> {
+    pub fn solve(&mut self, system: System, rhs: &[f64], tolerance: f64) -> Result<Solved> {
         let (size, cost) = (rhs.len(), factoring_cost(rhs.len()));
         let exact = tolerance == 0.0 || size <= ALWAYS_FACTOR;
-        let renew = exact || self.wasted >= cost;
+        let renew = exact || 2 * self.wasted >= cost;
         self.follow(system, renew, if renew && !exact { FORESIGHT } else { 1.0 })?;
 
         let mut solution: Vec<f64> = self.members.iter().map(|&k| rhs[self.positions[k]]).collect();
-        let mut iterations = 1;
+        let (mut residual, mut iterations) = (vec![0.0; size], 1);
         if self.is_stale(system) {
             let excess: Vec<f64> = self
                 .ridges(system)
@@ -73,21 +71,21 @@ impl Primal {
                 apply,
             )?;
             if !outcome.converged {
-                return self
-                    .solve(system, rhs, 0.0)
-                    .map(|(solution, _)| (solution, outcome.iterations + 1));
+                let exact = self.solve(system, rhs, 0.0)?;
+                return Ok(Solved { iterations: outcome.iterations + 1, ..exact });
             }
-            (solution, iterations) = (outcome.solution, outcome.iterations);
+            (solution, residual, iterations) =
+                (outcome.solution, outcome.residual, outcome.iterations);
             self.wasted += iterations.saturating_sub(2);
         } else {
             self.factor.solve(&mut solution);
         }
-        let mut ordered = vec![0.0; size];
-        self.members
-            .iter()
-            .zip(solution)
-            .for_each(|(&k, value)| ordered[self.positions[k]] = value);
-        Ok((ordered, iterations))
+        let (mut direction, mut curvature) = (vec![0.0; size], rhs.to_vec());
+        for (row, (&k, ridge)) in self.members.iter().zip(self.ridges(system)).enumerate() {
+            direction[self.positions[k]] = solution[row];
+            curvature[self.positions[k]] -= residual[row] + ridge * solution[row];
+        }
+        Ok(Solved { direction, curvature: Some(curvature), iterations })
     }
 
     /// The squared pivot of the system's last column, or 0 if it has none.
@@ -165,7 +163,7 @@ impl Primal {
         let (members, ridges) = (&self.members, &self.factored_ridges);
         let appended = self.factor.append(
             positions.len(),
-            |rows, columns, mut out| {
+            |rows: Range<usize>, columns: Range<usize>, mut out: MatMut<f64>| {
                 system.set.gram_block(
                     &members[rows.clone()],
                     &members[columns.clone()],

@@ -1,0 +1,108 @@
+"""Interrupts, forks, threads and memory, each in a process of its own."""
+
+import sys
+
+import pytest
+from helpers import run_python
+
+linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's fork and limits")
+
+WORKS = "print(en.elnet(np.eye(3), [3, 3, 1], 1, lambdas=0.1, intercept=False).coef(0.1).round(9))"
+ANSWER = "[0.  2.7 2.7 0.7]"
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+@pytest.mark.parametrize(
+    ("shape", "call"),
+    [
+        ((200_000, 3000), "en.elnet(x, y, 0.5"),
+        ((2000, 8000), "en.elnet(x, y, 0.5, nlambda=5000"),
+        ((2000, 8000), "en.elnet(x, y, 0.5, options=en.en_options_aug_lars()"),
+        ((2000, 8000), "en.elnet(x, y, 0.5, options=en.en_options_dal(), nlambda=1000"),
+        ((2000, 8000), "en.elnet_cv(x, y, 0.5, nlambda=1000"),
+        ((3000, 4000), "en.elnet(x, y, 0.5, lambdas=0"),
+    ],
+)
+def test_ctrl_c_stops_a_long_fit_and_the_next_one_works(shape, call, threads):
+    code = f"""
+        import signal, threading, traceback
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        rng = np.random.default_rng(0)
+        x, y = rng.integers(-9, 9, {shape}, np.int8), rng.normal(size={shape[0]})
+        threading.Timer(0.4, signal.raise_signal, [signal.SIGINT]).start()
+        try:
+            {call}, threads={threads})
+        except KeyboardInterrupt:
+            print("interrupted")
+        {WORKS}
+    """
+    assert run_python(code) == f"interrupted\n{ANSWER}"
+
+
+@linux_only
+def test_a_forked_child_can_fit_after_a_threaded_fit():
+    code = """
+        import os, signal
+        rng = np.random.default_rng(0)
+        x, y = rng.normal(size=(50_000, 50)), rng.normal(size=50_000)
+        fit = lambda: en.elnet(x, y, 1, threads=2, residuals=False).coefficients
+        expected = fit()
+        if (child := os.fork()) == 0:
+            signal.alarm(30)
+            os._exit(0 if (fit() == expected).all() else 1)
+        print(os.waitpid(child, 0)[1])
+    """
+    assert run_python(code) == "0"
+
+
+def test_four_threads_fit_at_once():
+    code = """
+        from concurrent.futures import ThreadPoolExecutor
+        rng = np.random.default_rng(0)
+        x, ys = rng.normal(size=(200, 3000)), rng.normal(size=(12, 200))
+        fit = lambda y: en.elnet(x, y, 0.9, nlambda=30).coefficients
+        with ThreadPoolExecutor(4) as pool:
+            print(np.array_equal(list(pool.map(fit, ys)), [fit(y) for y in ys]))
+    """
+    assert run_python(code) == "True"
+
+
+@linux_only
+@pytest.mark.parametrize(
+    ("shape", "settings"),
+    [
+        ((9000, 5000), "lambdas=1e-9"),
+        ((100, 3_000_000), "lambdas=0.01"),
+        ((300_000, 2), "nlambda=1000"),
+        ((20, 200_000), "nlambda=1000, alpha=0, correction=False"),
+        ((3000, 9000), "lambdas=0"),
+    ],
+)
+def test_an_oversized_job_raises_memory_error_and_the_interpreter_lives(shape, settings):
+    code = f"""
+        import psutil, resource
+        rng = np.random.default_rng(0)
+        x, y = rng.integers(-9, 9, {shape}, np.int8), rng.normal(size={shape[0]})
+        resource.setrlimit(resource.RLIMIT_AS, (psutil.Process().memory_info().vms + (250 << 20), -1))
+        try:
+            en.elnet(x, y, **dict(alpha=1) | dict({settings}))
+        except MemoryError as error:
+            print("GiB" in str(error))
+        {WORKS}
+    """
+    assert run_python(code) == f"True\n{ANSWER}"
+
+
+@linux_only
+def test_ten_thousand_fits_do_not_grow_the_process():
+    code = """
+        import psutil
+        rng = np.random.default_rng(0)
+        sizes = []
+        for fits in (500, 10_000):
+            for _ in range(fits):
+                en.elnet(rng.normal(size=(30, 10)), rng.normal(size=30), 0.9, nlambda=10)
+            sizes.append(psutil.Process().memory_info().rss)
+        print(sizes[1] - sizes[0])
+    """
+    assert int(run_python(code)) < 1 << 20

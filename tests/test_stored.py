@@ -1,0 +1,90 @@
+"""What users pickle opens again, in this release and in every later one."""
+
+import dataclasses
+import pickle
+
+import joblib
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import FIXTURES, assert_close, simulate
+from sklearn import linear_model
+
+import elnet_rs as en
+from elnet_rs._stored import FORMAT_VERSION
+from elnet_rs.sklearn import ElasticNet, ElasticNetCV
+
+
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+def test_the_sample_of_each_format_opens_whole(version):
+    stored = pickle.loads((FIXTURES / f"stored_v{version}.pickle").read_bytes())
+    x, y, fit, cv = (stored[name] for name in ("x", "y", "fit", "cv"))
+    shuffled = pd.DataFrame(x, columns=list("abcd"))[list("dcab")]
+    for result in (fit, cv, cv.path, stored["knots"], stored["model"]):
+        assert {field.name for field in dataclasses.fields(result)} <= set(vars(result))
+        assert repr(result)
+        assert len(result.to_frame())
+
+    def reference(lam, alpha, x=x):
+        return (
+            linear_model.ElasticNet(lam, l1_ratio=alpha, tol=1e-13, max_iter=10**6)
+            .fit(x, y)
+            .predict(x)
+        )
+
+    assert_close(fit.predict(shuffled), y[:, None] - fit.residuals, 1e-12)
+    assert_close(stored["model"].predict(shuffled)[:2], fit.predictions[:, 1], 1e-12)
+    assert_close(
+        stored["knots"].predict(shuffled)[:, 2], reference(stored["knots"].events[2].lam, 1)
+    )
+    assert_close(np.sqrt(np.mean((y - cv.oof_predictions) ** 2)), cv.cv_mean.min())
+    assert_close(stored["estimator"].predict(shuffled), reference(0.1, 0.5))
+    assert stored["estimator"].solver == en.en_options_dal()
+    assert_close(
+        stored["cv_estimator"].predict(shuffled), reference(stored["cv_estimator"].alpha_, 0.5)
+    )
+
+
+def everything():
+    x, y = simulate()
+    cv = en.elnet_cv(x, y, 0.5)
+    return x, [
+        cv,
+        cv.path,
+        cv.model(),
+        en.lars_path(x, y),
+        ElasticNet().fit(x, y),
+        ElasticNetCV().fit(x, y),
+    ]
+
+
+def test_pickle_and_joblib(tmp_path):
+    x, originals = everything()
+    joblib.dump(originals, tmp_path / "all")
+    for copies in (
+        pickle.loads(pickle.dumps(originals)),
+        joblib.load(tmp_path / "all"),
+        joblib.load(tmp_path / "all", mmap_mode="r"),
+    ):
+        for original, copy in zip(originals, copies, strict=True):
+            assert (copy.predict(x) == original.predict(x)).all()
+            assert repr(copy) == repr(original)
+        assert not copies[0].cv_mean.flags.writeable
+
+
+def test_a_newer_format_is_refused():
+    for original in everything()[1]:
+        state = original.__getstate__()
+        assert state["format_version"] == FORMAT_VERSION
+        with pytest.raises(ValueError, match="upgrade"):
+            object.__new__(type(original)).__setstate__(
+                state | {"format_version": FORMAT_VERSION + 1}
+            )
+
+
+def test_a_model_holds_nothing_of_the_rows():
+    sizes = [
+        len(pickle.dumps(en.elnet(*simulate(n), 0.5, lambdas=[1, 1e-6]).model(1e-6)))
+        for n in (20, 20000)
+    ]
+    assert sizes[0] == sizes[1] < 1000
