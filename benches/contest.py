@@ -39,6 +39,18 @@ def command(name: str) -> list[str] | None:
     return [program, *arguments]
 
 
+def write(folder: Path, x: Any, **vectors: Any) -> None:
+    """Stores x and the vectors as files of raw float64, which R, Python and Rust all read."""
+    if sp.issparse(x):
+        vectors.update(x=x.data, indices=x.indices, indptr=x.indptr)
+    else:
+        vectors.update(x=x.ravel(order="F"))
+    folder.mkdir(parents=True, exist_ok=True)
+    for part, values in vectors.items():
+        if values is not None:
+            np.asarray(values, float).tofile(folder / part)
+
+
 def run(
     contestant: list[str],
     x: Any,
@@ -51,19 +63,13 @@ def run(
     **vectors: Any,
 ) -> Run | None:
     """`None` if it ran out of time. `vectors` are `y`, `lambdas` and glmnet's further arguments."""
-    if sp.issparse(x):
-        vectors.update(x=x.data, indices=x.indices, indptr=x.indptr)
-    else:
-        vectors.update(x=x.ravel(order="F"))
     job = {"alpha": alpha, "tight": tight, "standardize": standardize, "intercept": intercept}
     one_thread = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         (folder / "job.txt").write_text("".join(f"{key}: {value}\n" for key, value in job.items()))
-        for part, values in vectors.items():
-            if values is not None:
-                np.asarray(values, float).tofile(folder / part)
+        write(folder, x, **vectors)
         try:
             subprocess.run(
                 [*contestant, name],

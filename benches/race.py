@@ -2,6 +2,7 @@
 
 import argparse
 import math
+import shutil
 from pathlib import Path
 from typing import NamedTuple
 
@@ -67,6 +68,8 @@ def race(name: str, problem: cases.Problem, commands: dict[str, list[str]], tigh
         if dense_lasso or solver != "lars_path"
     }
     row = Row(name, problem.x.shape, {}, {})
+    # For crate.rs, which times the same problem without Python.
+    contest.write(RESULTS / "cases" / name, problem.x, y=problem.y, lambdas=problem.lambdas, alpha=problem.alpha)
     for solver, command in commands.items():
         row.default[solver] = measure(command, problem, tight=False)
     for solver, command in commands.items():
@@ -168,8 +171,8 @@ def main() -> None:
     if OURS not in commands or len(commands) < 2:
         parser.error("a race needs elnet_rs and at least one peer")
 
-    rows = [
-        race(name, known[name].build(), commands, not arguments.no_tight)
+    shutil.rmtree(RESULTS / "cases", ignore_errors=True)
+    rows = [race(name, known[name].build(), commands, not arguments.no_tight)
         for name in arguments.cases or known
     ]
     text = report(rows, list(commands))

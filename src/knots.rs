@@ -45,7 +45,7 @@ impl Problem<'_> {
         let (from, to) = (set.terms(start.level), set.terms(level(0.0)));
         let sparse = |beta: &[f64]| {
             let mut beta = beta.to_vec();
-            zero_negligible(&from, &mut beta);
+            zero_negligible(set.unit_terms(), start.level, &mut beta);
             set.by_column(&beta).collect::<Vec<_>>()
         };
         let fits =
@@ -73,16 +73,7 @@ impl Problem<'_> {
             })?;
         if complete {
             let last = &Point::new(&set, level(0.0), beta)?;
-            let task = Task {
-                set: &set,
-                level: last.level,
-                terms: &to,
-                eps: 0.0,
-                last,
-                earlier: None,
-                guess: None,
-                l1_max: 0.0,
-            };
+            let task = Task::alone(&set, &to, last);
             knots.push((0.0, sparse(&lars.solve(&task)?.0.beta)));
         }
         knots.retain(|knot| fits(&knot.1));
@@ -90,10 +81,11 @@ impl Problem<'_> {
         let mut screen = Screen::new(self, design.as_ref(), &null.gradient, null.l1_max);
         let mut path = Path::new(self.n_columns());
         for batch in knots.chunks(BATCH) {
-            let point = |(remaining, slopes): &(f64, Vec<(usize, f64)>)| Point {
-                level: level(remaining * null.l1_max),
-                beta: set.by_place(slopes.iter().copied()),
-                gradient: Vec::new(),
+            let point = |(remaining, slopes): &(f64, Vec<(usize, f64)>)| {
+                Point::without_gradient(
+                    level(remaining * null.l1_max),
+                    set.by_place(slopes.iter().copied()),
+                )
             };
             let points: Vec<Point> = batch.iter().map(point).collect();
             for (point, verdict) in points.iter().zip(screen.certify(&set, &points, options.eps)?) {

@@ -66,14 +66,3 @@ pub use problem::{ColumnStats, Problem, ProblemBuilder, Standardize};
 pub use runtime::Runtime;
 pub use schedule::MAX_LAMBDAS;
 pub use solution::{Event, Path, Steps};
-pub(crate) fn tune(name: &'static str, default: f64) -> f64 {
-    thread_local!(static M: std::cell::RefCell<Vec<(&'static str, f64)>> = Default::default());
-    M.with_borrow_mut(|m| {
-        if let Some(e) = m.iter().find(|e| e.0 == name) {
-            return e.1;
-        }
-        let v = std::env::var(name).ok().and_then(|v| v.parse().ok()).unwrap_or(default);
-        m.push((name, v));
-        v
-    })
-} //DBG

@@ -52,16 +52,7 @@ impl NullModel {
         let level = Level { l1: 0.0, l2: 0.0 };
         let last = &Point::new(&set, level, Vec::new())?;
         let terms = &set.terms_with_penalised_held(&last.beta);
-        let task = Task {
-            set: &set,
-            level,
-            terms,
-            eps: 0.0,
-            last,
-            earlier: None,
-            guess: None,
-            l1_max: 0.0,
-        };
+        let task = Task::alone(&set, terms, last);
         let (point, _) = Lars::new().solve(&task)?;
 
         let (r_squared, evaluated) = set.evaluate(&[&point.beta])?;

@@ -1,7 +1,7 @@
 //! The KKT certificate: the only judge of "solved", for every solver.
 
 use crate::linalg::kernels::sum_abs;
-use crate::penalty::Term;
+use crate::penalty::{Level, Term};
 
 /// Storing a number errs by 2⁻⁵³; the rest is room for arithmetic.
 const ROUNDING: f64 = 64.0 * f64::EPSILON;
@@ -65,8 +65,8 @@ fn yardstick(term: &Term) -> f64 {
 }
 
 /// Sets to exactly 0 each slope that is within rounding of its threshold.
-pub(crate) fn zero_negligible(terms: &[Term], beta: &mut [f64]) {
-    for (term, beta) in terms.iter().zip(beta) {
+pub(crate) fn zero_negligible(unit_terms: &[Term], level: Level, beta: &mut [f64]) {
+    for (term, beta) in unit_terms.iter().map(|term| term.at(level)).zip(beta) {
         if term.l1 > 0.0 && beta.abs() * (1.0 + term.l2) <= ROUNDING / 8.0 {
             *beta = 0.0;
         }

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use crate::design::Design;
 use crate::error::Result;
-use crate::linalg::reserve;
+use crate::linalg::{LANES, reserve};
 use crate::null_model::{NullModel, check_alpha};
 use crate::optimality::zero_negligible;
 use crate::options::{Options, Solver};
@@ -19,7 +19,7 @@ use crate::solver::{Method, Point, Task, method};
 use crate::working_set::WorkingSet;
 
 /// The most λ that share one pass over x, which is bound by memory up to about this many.
-pub(crate) const BATCH: usize = 16;
+pub(crate) const BATCH: usize = LANES;
 /// The tolerance where the problem is linear, and more digits cost next to nothing.
 const LINEAR_EPS: f64 = 1e-12;
 /// A waypoint only has to be a good start, except for LARS, which can go on from exact points alone.
@@ -154,20 +154,9 @@ impl<'a> Driver<'a> {
         reserve((4 * count + 32) * self.set.len(), "the slopes")?;
         self.solve(count)?;
         let points = self.trail.split_off(known);
-        let eps =
-            self.stops.iter().take(count).map(|stop| self.eps(stop)).fold(f64::INFINITY, f64::min);
+        let eps = self.strictest_eps(count);
         let verdicts = self.screen.certify(&self.set, &points, eps)?;
 
-        if std::env::var_os("DBG").is_some() {
-            eprintln!(
-                "left {} count {} W {} K {} ok {}",
-                self.stops.len(),
-                count,
-                self.set.len(),
-                points.last().unwrap().n_nonzero(),
-                verdicts.iter().take_while(|v| v.optimality() < 1e-7).count()
-            );
-        } //DBG
         let mut outcomes = points.into_iter().zip(verdicts).peekable();
         while let Some((point, verdict)) = outcomes.next_if(|(_, verdict)| self.is_final(verdict)) {
             self.accept(&point.beta, verdict)?;
@@ -190,7 +179,8 @@ impl<'a> Driver<'a> {
     }
 
     fn batch_len(&self) -> usize {
-        let screened = self.set.len() < self.problem.n_columns() && self.alpha > 0.0;
+        let screened =
+            self.set.len() < self.problem.n_columns() && self.alpha > 0.0 && !self.takes_batch(0);
         let lowest = if screened { self.stops[0].lambda * (-self.reach).exp() } else { 0.0 };
         let alike = |stop: &&Stop| {
             stop.lambda >= lowest && (stop.lambda > 0.0 || self.stops[0].lambda == 0.0)
@@ -204,6 +194,10 @@ impl<'a> Driver<'a> {
             let slopes = least_squares(self.problem, &self.set.context)?;
             self.stops.iter_mut().take(count).for_each(|stop| stop.guess = Some(slopes.clone()));
         }
+        // Solving a whole batch again costs more than carrying a few times the columns.
+        if self.takes_batch(0) && 3 * self.set.len() > self.problem.n_columns() {
+            self.set.admit_all()?;
+        }
         let guesses = self.stops.iter().take(count).filter_map(|stop| stop.guess.as_ref());
         let mut columns: Vec<usize> = guesses.flatten().map(|entry| entry.0).collect();
         let level = Level::new(self.alpha, self.stops[count - 1].lambda);
@@ -216,48 +210,88 @@ impl<'a> Driver<'a> {
 
     /// Appends a point to the trail for each of the next `count` stops, or until one is too full.
     fn solve(&mut self, count: usize) -> Result<()> {
-        let lambdas: Vec<f64> = self.stops.iter().take(count).map(|stop| stop.lambda).collect();
-        let mut ridge_slopes = match &self.ridge {
-            Some(ridge) if lambdas[0] > 0.0 => ridge.solve(&self.set, &lambdas)?.into_iter(),
-            _ => Vec::new().into_iter(),
-        };
-        for (k, lambda) in lambdas.into_iter().enumerate() {
-            let (level, stop) = (Level::new(self.alpha, lambda), &self.stops[k]);
-            let guess = stop.guess.as_ref().map(|guess| self.set.by_place(guess.iter().copied()));
-            let direct =
-                if self.is_least_squares(stop) { guess.clone() } else { ridge_slopes.next() };
-            if let Some(beta) = direct.filter(|_| !stop.refining) {
-                self.trail.push(Point { level, beta, gradient: Vec::new() });
-                continue;
-            }
-            let recent = self.trail.len().saturating_sub(2);
-            self.trail[recent..].iter_mut().try_for_each(|point| point.refresh(&self.set))?;
-            let (last, earlier) = (
-                &self.trail[self.trail.len() - 1],
-                self.trail[recent..].split_last().and_then(|(_, rest)| rest.last()),
-            );
-            let terms = &self.set.terms(level);
-            let (eps, l1_max) = (self.eps(stop) / 2.0, self.null.l1_max);
-            let task = Task {
-                set: &self.set,
-                level,
-                terms,
-                eps,
-                last,
-                earlier,
-                guess: guess.as_deref(),
-                l1_max,
+        let mut ready = self.solve_at_once(count)?.into_iter();
+        for k in 0..count {
+            let mut point = match ready.next().filter(|_| !self.stops[k].refining) {
+                Some(point) => point,
+                None => self.solve_one(k)?,
             };
-            let (mut point, steps) = self.method.solve(&task)?;
-            zero_negligible(terms, &mut point.beta);
-            self.stops[k].steps += steps;
+            zero_negligible(self.set.unit_terms(), point.level, &mut point.beta);
             let too_full = self.is_too_full(&self.stops[k], &point.beta);
             self.trail.push(point);
-            if too_full {
+            // A solver that has changed its mind gets its first batch sooner.
+            if too_full || ready.len() == 0 && self.takes_batch(k + 1) {
                 break;
             }
         }
         Ok(())
+    }
+
+    /// The first attempts at the next `count` stops, if there is a way to make them all together.
+    fn solve_at_once(&mut self, count: usize) -> Result<Vec<Point>> {
+        let levels: Vec<Level> =
+            self.stops.iter().take(count).map(|stop| Level::new(self.alpha, stop.lambda)).collect();
+        let points = |betas: Vec<Vec<f64>>| {
+            levels
+                .iter()
+                .zip(betas)
+                .map(|(&level, beta)| Point::without_gradient(level, beta))
+                .collect()
+        };
+        if self.is_least_squares(&self.stops[0]) {
+            return Ok(points((0..count).map_while(|k| self.guess(k)).collect()));
+        }
+        if let Some(ridge) = self.ridge.as_ref().filter(|_| self.stops[0].lambda > 0.0) {
+            return Ok(points(ridge.solve(&self.set, &levels)?));
+        }
+        if !self.takes_batch(0) {
+            return Ok(Vec::new());
+        }
+        self.trail.iter_mut().for_each(|point| point.beta.resize(self.set.len(), 0.0));
+        let (earlier, last) = (&self.trail[0], &self.trail[self.trail.len() - 1]);
+        let start =
+            |k| self.guess(k).unwrap_or_else(|| last.extrapolate(&self.set, levels[k], earlier));
+        let mut points: Vec<Point> = points((0..count).map(start).collect());
+        let eps = self.strictest_eps(count) / 2.0;
+        let Some(steps) = self.method.solve_together(&self.set, &mut points, eps)? else {
+            return Ok(Vec::new());
+        };
+        self.stops.iter_mut().take(count).for_each(|stop| stop.steps += steps);
+        Ok(points)
+    }
+
+    fn solve_one(&mut self, k: usize) -> Result<Point> {
+        let recent = self.trail.len().saturating_sub(2);
+        self.trail[recent..].iter_mut().try_for_each(|point| point.refresh(&self.set))?;
+        let (earlier, last) = (&self.trail[recent], &self.trail[self.trail.len() - 1]);
+        let (level, guess) = (Level::new(self.alpha, self.stops[k].lambda), self.guess(k));
+        let (terms, eps) = (&self.set.terms(level), self.eps(&self.stops[k]) / 2.0);
+        let task = Task {
+            set: &self.set,
+            level,
+            terms,
+            eps,
+            last,
+            earlier,
+            guess: guess.as_deref(),
+            l1_max: self.null.l1_max,
+        };
+        let (point, steps) = self.method.solve(&task)?;
+        self.stops[k].steps += steps;
+        Ok(point)
+    }
+
+    /// Whether the stops from the k-th on go to the solver as a batch: a few must be left, and be
+    /// near enough to start from here.
+    fn takes_batch(&self, k: usize) -> bool {
+        let near =
+            |(first, later): (&Stop, &Stop)| !first.refining && later.lambda > 0.2 * first.lambda;
+        self.method.wants_batches()
+            && self.stops.get(k).zip(self.stops.get(k + BATCH / 4)).is_some_and(near)
+    }
+
+    fn guess(&self, k: usize) -> Option<Vec<f64>> {
+        self.stops[k].guess.as_ref().map(|guess| self.set.by_place(guess.iter().copied()))
     }
 
     /// Whether the next stop is done with, solved or not. It is not if screening missed a column,
@@ -294,6 +328,10 @@ impl<'a> Driver<'a> {
 
     fn is_least_squares(&self, stop: &Stop) -> bool {
         stop.lambda == 0.0 && least_squares_applies(self.problem)
+    }
+
+    fn strictest_eps(&self, count: usize) -> f64 {
+        self.stops.iter().take(count).map(|stop| self.eps(stop)).fold(f64::INFINITY, f64::min)
     }
 
     fn eps(&self, stop: &Stop) -> f64 {

@@ -37,16 +37,7 @@ impl Problem<'_> {
                 if !unpenalised.is_empty() {
                     let (terms, last) =
                         (&set.terms_with_penalised_held(&beta), &Point::new(&set, level, beta)?);
-                    let task = Task {
-                        set: &set,
-                        level,
-                        terms,
-                        eps: 0.0,
-                        last,
-                        earlier: None,
-                        guess: None,
-                        l1_max: 0.0,
-                    };
+                    let task = Task::alone(&set, terms, last);
                     beta = solver.solve(&task)?.0.beta;
                 }
                 self.push_model(&mut refitted, set.by_column(&beta))?;

@@ -70,17 +70,17 @@ impl<'a> Screen<'a> {
 
         let [earlier, last] = self.lambdas;
         let ahead = if earlier > last { (last - level.lambda()) / (earlier - last) } else { 0.0 };
-        let margin = crate::tune("MG", MARGIN);
+
         let mut likely = Vec::new();
         for (j, ([earlier, last], term)) in
             self.gradients.iter().zip(&self.problem.terms).enumerate()
         {
             let predicted = last + ahead * (last - earlier);
-            if predicted.abs() > margin * level.l1 * term.l1 && set.place(j).is_none() {
+            if predicted.abs() > MARGIN * level.l1 * term.l1 && set.place(j).is_none() {
                 likely.push((unresisted(term, predicted) / term.l1, j));
             }
         }
-        likely.retain(|&(score, _)| score > margin * level.l1);
+        likely.retain(|&(score, _)| score > MARGIN * level.l1);
         if likely.len() > most {
             likely.select_nth_unstable_by(most, |a, b| b.0.total_cmp(&a.0));
         }

@@ -197,6 +197,11 @@ impl<'a> WorkingSet<'a> {
         self.rows.as_ref().ok_or_else(|| Error::Invalid("this solve needs the rows of x".into()))
     }
 
+    /// The penalty at level (1, 1).
+    pub fn unit_terms(&self) -> &[Term] {
+        &self.terms
+    }
+
     pub fn terms(&self, level: Level) -> Vec<Term> {
         self.terms.iter().map(|term| term.at(level)).collect()
     }

@@ -178,3 +178,15 @@ def test_running_out_of_steps_is_reported_once(solver):
     assert (fit.converged == (fit.optimality <= 1e-7)).all()
     assert not fit.converged.all()
     assert fit.r_squared[-1] > 0.8
+
+
+@pytest.mark.parametrize("alpha", [0.05, 0.5, 1])
+@pytest.mark.parametrize("seed", range(4))
+def test_large_sparse_problems_solved_many_lambdas_abreast(alpha, seed):
+    rng = np.random.default_rng(seed)
+    n, p = 900, 1500
+    x = (rng.random((n, p)) < 0.006) * rng.normal(1, 1, (n, p))
+    x[:, -5:] = x[:, :5]
+    y, settings = x[:, :200].sum(axis=1) + rng.normal(size=n), random_settings(rng, n, p)
+    fit = en.elnet(sp.csc_array(x), y, alpha, nlambda=60, lambda_min_ratio=3e-3, correction=False, **settings)
+    assert_optimal(fit, x, y, **settings)

@@ -23,7 +23,7 @@ pub(crate) use tile::Tile;
 use crate::coefficients::Coefficients;
 use crate::error::{Error, FINITE, Result};
 use crate::linalg::kernels::{axpy, dot};
-use crate::linalg::{Matrix, mirror_lower};
+use crate::linalg::{LaneGram, Matrix, mirror_lower};
 use crate::runtime::{Context, READ_COST, pieces};
 
 /// A borrowed matrix of predictors: made with `into()` from an ndarray view of any layout and
@@ -116,6 +116,11 @@ pub(crate) trait Columns: Send + Sync {
 
     /// `out = Z[:, left]ᵀ · Z[:, right]`; if the two are the same, perhaps only its lower triangle.
     fn gram(&self, left: Pick, right: Pick, out: MatMut<f64>) -> Result<()>;
+
+    /// `ZᵀZ` as an operator on many vectors at once, if the columns are sparse.
+    fn lane_gram(&self) -> Result<Option<LaneGram<f64>>> {
+        Ok(None)
+    }
 
     /// `out = Z[rows, at]`
     fn read(&self, rows: Range<usize>, at: Pick, out: MatMut<f64>) -> Result<()>;

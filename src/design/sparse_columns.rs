@@ -8,7 +8,7 @@ use faer::{MatMut, MatRef};
 use super::{Columns, Csc, Design, Pick};
 use crate::error::Result;
 use crate::linalg::kernels::{axpy, dot};
-use crate::linalg::{Matrix, reserve};
+use crate::linalg::{LaneGram, Matrix, reserve};
 use crate::runtime::pieces;
 
 pub(super) struct SparseColumns<'a> {
@@ -154,6 +154,21 @@ impl Columns for SparseColumns<'_> {
             self.design.context.check()?;
         }
         Ok(())
+    }
+
+    fn lane_gram(&self) -> Result<Option<LaneGram<f64>>> {
+        let by_rows = self.by_rows(Pick::Run(0, self.shifts.len()))?;
+        let column = |k| {
+            let (rows, values) = self.column(k);
+            rows.iter().zip(values).map(|(&i, &value)| (i as usize, value))
+        };
+        LaneGram::new(
+            self.design.response.len(),
+            |i| by_rows.row(i).iter().copied(),
+            column,
+            &self.shifts,
+        )
+        .map(Some)
     }
 
     fn read(&self, range: Range<usize>, at: Pick, mut out: MatMut<f64>) -> Result<()> {

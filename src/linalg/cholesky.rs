@@ -308,3 +308,64 @@ fn reflect_with<'a, S: Simd>(
         *entry = reflected;
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use faer::{Mat, Side};
+    use proptest::prelude::*;
+    use rand::{Rng, SeedableRng, rngs::StdRng};
+
+    use super::*;
+    use crate::Runtime;
+
+    fn append(factor: &mut Cholesky, matrix: &Mat<f64>, members: &[usize]) -> bool {
+        let fill = |rows: Range<usize>, columns: Range<usize>, mut out: MatMut<f64>| {
+            let entry = |i, j| matrix[(members[rows.start + i], members[columns.start + j])];
+            out.copy_from(Mat::from_fn(rows.len(), columns.len(), entry));
+            Ok(())
+        };
+        factor.append(members.len() - factor.len(), fill, &Runtime::default().start()).unwrap()
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            cases: 40,
+            rng_seed: proptest::test_runner::RngSeed::Fixed(1),
+            failure_persistence: None,
+            ..ProptestConfig::default()
+        })]
+
+        #[test]
+        fn appends_and_removals_equal_a_fresh_factor(batches in prop::collection::vec(1..45usize, 1..6), seed: u64) {
+            let (mut rng, size) = (StdRng::seed_from_u64(seed), batches.iter().sum::<usize>());
+            let root = Mat::from_fn(2 * size, size, |_, _| rng.random_range(-1.0..1.0));
+            let matrix = root.transpose() * &root;
+            let (mut factor, mut members, mut unused) = (Cholesky::new()?, Vec::new(), 0..size);
+            for count in batches {
+                members.extend(unused.by_ref().take(count));
+                prop_assert!(append(&mut factor, &matrix, &members));
+                let gone: Vec<usize> = (0..members.len()).filter(|_| rng.random_bool(0.2)).take(Cholesky::MOST_REMOVED).collect();
+                factor.remove(&gone)?;
+                gone.iter().rev().for_each(|&row| _ = members.remove(row));
+
+                let len = members.len();
+                let kept = Mat::from_fn(len, len, |i, j| matrix[(members[i], members[j])]);
+                let fresh = kept.llt(Side::Lower).unwrap();
+                for (i, j) in (0..len).flat_map(|i| (0..=i).map(move |j| (i, j))) {
+                    prop_assert!((factor.lower.col(j)[i] - fresh.L()[(i, j)]).abs() < 1e-11);
+                }
+                let mut row_sums: Vec<f64> = kept.col_iter().map(|column| column.sum()).collect();
+                factor.solve(&mut row_sums);
+                prop_assert!(row_sums.iter().all(|one| (one - 1.0).abs() < 1e-10));
+            }
+        }
+    }
+
+    #[test]
+    fn an_indefinite_append_changes_nothing() {
+        let (matrix, mut factor) = (faer::mat![[4.0, 2.0], [2.0, 0.5]], Cholesky::new().unwrap());
+        assert!(append(&mut factor, &matrix, &[0]));
+        assert!(!append(&mut factor, &matrix, &[0, 1]));
+        assert_eq!((factor.len(), factor.last_pivot()), (1, 4.0));
+    }
+}

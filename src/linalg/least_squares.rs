@@ -5,7 +5,7 @@ use std::ops::Range;
 use faer::linalg::triangular_solve::{
     solve_lower_triangular_in_place, solve_upper_triangular_in_place,
 };
-use faer::{Mat, MatMut, MatRef, Par};
+use faer::{ColRef, Mat, MatMut, MatRef, Par};
 
 use super::kernels::add_columns;
 use super::{Matrix, reserve};
@@ -20,17 +20,20 @@ pub fn triangular_root(
     (rows, columns): (usize, usize),
     mut fill: impl FnMut(Range<usize>, MatMut<f64>) -> Result<()>,
     context: &Context,
-) -> Result<Mat<f64>> {
+) -> Result<Matrix> {
     let height = (4 * columns).max(1024).min(rows);
     reserve(3 * (height + columns.min(rows)) * columns, WHAT)?;
-    let mut root = Mat::zeros(0, columns);
+    let mut root = Matrix::zeros(0, columns, WHAT)?;
     for block in pieces(0..rows, height) {
-        let above = root.nrows();
-        root.resize_with(above + block.len(), columns, |_, _| 0.0);
-        fill(block, root.get_mut(above.., ..))?;
-        if root.nrows() > columns {
-            let work = root.nrows() * columns * columns;
-            root = context.detach(work, move || root.qr().thin_R().to_owned())?;
+        let above = root.rows();
+        let mut stacked = Matrix::zeros(above + block.len(), columns, WHAT)?;
+        stacked.view_mut().get_mut(..above, ..).copy_from(root.view());
+        fill(block, stacked.view_mut().get_mut(above.., ..))?;
+        root = stacked;
+        if root.rows() > columns {
+            let work = root.rows() * columns * columns;
+            root = context
+                .detach(work, move || Matrix::copy_of(root.view().qr().thin_R(), WHAT))??;
         }
         context.check()?;
     }
@@ -66,6 +69,15 @@ pub fn gram_root(gram: &Matrix, context: &Context) -> Result<Matrix> {
 /// is `[A b]`. A pivot at or below `negligible` ends the rank.
 pub fn minimum_norm(augmented: MatRef<f64>, scales: &[f64], negligible: f64) -> Vec<f64> {
     let size = scales.len();
+    let (least, most) =
+        scales.iter().fold((f64::MAX, 0.0f64), |(least, most), &s| (least.min(s), most.max(s)));
+    if size > 2 * augmented.nrows() && most < 1e3 * least {
+        return through_row_space(
+            augmented,
+            &scales.iter().map(|s| s / least).collect::<Vec<_>>(),
+            negligible * most / least,
+        );
+    }
     let qr = augmented.get(.., ..size).col_piv_qr();
     let (triangle, order) = (qr.thin_R(), qr.P().arrays().0);
     let rank = (0..triangle.nrows()).take_while(|&k| triangle[(k, k)].abs() > negligible).count();
@@ -87,4 +99,15 @@ pub fn minimum_norm(augmented: MatRef<f64>, scales: &[f64], negligible: f64) -> 
         (0..size).for_each(|i| x[order[rows[i]]] = z[(i, 0)] * scale(i));
     }
     x
+}
+
+/// `minimum_norm` for wide A. QR without pivoting, which is several times faster, first takes it to a
+/// square matrix; that blurs the rank only if the scales differ widely.
+fn through_row_space(augmented: MatRef<f64>, scales: &[f64], negligible: f64) -> Vec<f64> {
+    let (rows, size) = (augmented.nrows(), scales.len());
+    let qr = Mat::from_fn(size, rows, |j, i| augmented[(i, j)] * scales[j]).qr();
+    let square = faer::concat![[qr.thin_R().transpose(), augmented.get(.., size..)]];
+    let coordinates = minimum_norm(square.as_ref(), &vec![1.0; rows], negligible);
+    let z = qr.compute_thin_Q() * ColRef::from_slice(&coordinates);
+    z.iter().zip(scales).map(|(z, scale)| z * scale).collect()
 }

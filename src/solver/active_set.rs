@@ -6,6 +6,7 @@
 //! clipping would not descend, it steps to the first boundary instead, as Lawson and Hanson's
 //! non-negative least squares does, which makes it finite.
 
+use super::abreast::Abreast;
 use super::newton::{Newton, Purpose, Solved, System};
 use super::{Method, Point, Task};
 use crate::error::Result;
@@ -13,11 +14,14 @@ use crate::linalg::kernels::{dot_columns, max_abs};
 use crate::optimality::Judge;
 use crate::penalty::Piece;
 use crate::solution::Steps;
+use crate::working_set::WorkingSet;
 
 /// While the active set is still changing, a solve reduces the force to this share only.
 const ROUGH: f64 = 0.1;
 /// Rounds without progress after which rounding is taken to have won.
 const PATIENCE: usize = 8;
+/// Matrix-free iterations for one λ beyond which it is faster to solve many λ abreast.
+const SLOW: usize = 24;
 /// From this many Gram entries on, a round updates only the gradients that can matter to the next.
 /// On large active sets, the full product would take most of the time.
 const WATCH_FROM: usize = 1 << 15;
@@ -25,6 +29,10 @@ const WATCH_FROM: usize = 1 << 15;
 pub struct ActiveSet {
     newton: Newton,
     max_rounds: usize,
+    /// Set once conjugate gradients have proved slow on sparse columns, until it gives up: further
+    /// down a path, problems only get harder.
+    abreast: Option<Abreast>,
+    tried_abreast: bool,
 }
 
 /// The KKT conditions at one point.
@@ -51,7 +59,12 @@ struct Round<'r> {
 
 impl ActiveSet {
     pub fn new(max_rounds: usize) -> Self {
-        Self { newton: Newton::new(Purpose::Rounds), max_rounds }
+        Self {
+            newton: Newton::new(Purpose::Rounds),
+            max_rounds,
+            abreast: None,
+            tried_abreast: false,
+        }
     }
 }
 
@@ -105,8 +118,31 @@ impl Method for ActiveSet {
                 if settled && unblocked.is_none() { best.min(worst_free) } else { f64::INFINITY };
             point = next;
         }
-        steps.inner = self.newton.take_iterations();
+        steps.inner = self.newton.finish_lambda();
+        if !self.tried_abreast && self.newton.is_matrix_free() && steps.inner > SLOW {
+            self.tried_abreast = true;
+            self.abreast = Abreast::new(task.set)?;
+        }
         Ok((point, steps))
+    }
+
+    fn wants_batches(&self) -> bool {
+        self.abreast.is_some()
+    }
+
+    fn solve_together(
+        &mut self,
+        set: &WorkingSet,
+        points: &mut [Point],
+        eps: f64,
+    ) -> Result<Option<Steps>> {
+        if self.abreast.take_if(|abreast| !abreast.serves(set)).is_some() {
+            self.abreast = Abreast::new(set)?;
+        }
+        let solve = |abreast: &mut Abreast| abreast.solve(set, points, eps, self.max_rounds);
+        let steps = self.abreast.as_mut().map_or(Ok(None), solve)?;
+        self.abreast.take_if(|_| steps.is_none());
+        Ok(steps)
     }
 }
 

@@ -120,6 +120,7 @@ impl Method for Dal {
             }
             eta *= self.eta_multiplier;
         }
+        self.newton.finish_lambda();
         Ok((best, steps))
     }
 }

@@ -1,6 +1,5 @@
 //! Ridge and least squares without bounds: linear problems, solved by factorisation.
 
-use faer::Mat;
 use faer::reborrow::ReborrowMut;
 
 use super::newton::add_outer_products;
@@ -92,14 +91,14 @@ impl Ridge {
         Ok(Self { lanczos, scales, unit, dual: rows.is_some() })
     }
 
-    /// The slopes at each of `lambdas`.
-    pub fn solve(&self, set: &WorkingSet, lambdas: &[f64]) -> Result<Vec<Vec<f64>>> {
+    /// The slopes at each of `levels`.
+    pub fn solve(&self, set: &WorkingSet, levels: &[Level]) -> Result<Vec<Vec<f64>>> {
         let basis = self.lanczos.basis();
-        let mut coordinates = Matrix::zeros(basis.columns(), lambdas.len(), "the ridge solve")?;
-        for (k, lambda) in lambdas.iter().enumerate() {
-            self.lanczos.coordinates(lambda / self.unit, coordinates.col_mut(k));
+        let mut coordinates = Matrix::zeros(basis.columns(), levels.len(), "the ridge solve")?;
+        for (k, level) in levels.iter().enumerate() {
+            self.lanczos.coordinates(level.l2 / self.unit, coordinates.col_mut(k));
         }
-        let mut solutions = Matrix::zeros(basis.rows(), lambdas.len(), "the ridge solve")?;
+        let mut solutions = Matrix::zeros(basis.rows(), levels.len(), "the ridge solve")?;
         multiply_in_parallel(
             solutions.view_mut(),
             1.0,
@@ -108,7 +107,7 @@ impl Ridge {
             &set.context,
         )?;
         if self.dual {
-            let mut products = Matrix::zeros(set.len(), lambdas.len(), "the slopes")?;
+            let mut products = Matrix::zeros(set.len(), levels.len(), "the slopes")?;
             set.rows()?.columns.dots_with_many(&solutions, &mut products)?;
             solutions = products;
         }
@@ -118,7 +117,7 @@ impl Ridge {
                 .map(|(v, scale)| if self.dual { v * scale * scale } else { v * scale })
                 .collect()
         };
-        Ok((0..lambdas.len()).map(slopes).collect())
+        Ok((0..levels.len()).map(slopes).collect())
     }
 }
 
@@ -166,11 +165,11 @@ pub fn least_squares(
                 .copy_from(faer::ColRef::from_slice(&rows.response[range.clone()]));
             rows.columns.read(range, Pick::List(&usable), out.get_mut(.., ..p))
         };
-        let root: Mat<f64> = triangular_root((n, p + 1), fill, context)?;
+        let root = triangular_root((n, p + 1), fill, context)?;
         let negligible = if design.is_some() { 1e-13 * (p as f64).sqrt() } else { 1e-6 };
         reserve(6 * n.min(p) * p, "the least squares factorisation")?;
         context.detach(8 * n.min(p).pow(2) * p, move || {
-            minimum_norm(root.as_ref(), &scales, negligible)
+            minimum_norm(root.view(), &scales, negligible)
         })?
     } else {
         // From 0, conjugate gradients stay in the range of the preconditioned ZᵀZ: minimum norm.

@@ -140,7 +140,7 @@ impl Lars {
                 break;
             }
         }
-        steps.inner = self.newton.take_iterations();
+        steps.inner = self.newton.finish_lambda();
         Ok((leg.beta, steps))
     }
 }

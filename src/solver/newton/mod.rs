@@ -61,6 +61,8 @@ pub struct Newton {
     sparse_factor_limit: usize,
     /// Nanoseconds, roughly, that a factor would have saved since then.
     regret: usize,
+    /// The same, for one λ with a factor. It takes far fewer rounds, so λ are what can be compared.
+    cost_with_factor: usize,
     iterations: usize,
 }
 
@@ -73,17 +75,29 @@ impl Newton {
     pub fn new(purpose: Purpose) -> Self {
         let sparse_factor_limit =
             if purpose == Purpose::Homotopy { usize::MAX } else { ALWAYS_FACTOR };
-        Self { purpose, form: Form::MatrixFree, sparse_factor_limit, regret: 0, iterations: 0 }
+        Self {
+            purpose,
+            form: Form::MatrixFree,
+            sparse_factor_limit,
+            regret: 0,
+            cost_with_factor: 0,
+            iterations: 0,
+        }
     }
 
-    /// The solves and iterations since the last call.
-    pub fn take_iterations(&mut self) -> usize {
+    /// Closes the books on one λ, and returns its solves and iterations.
+    pub fn finish_lambda(&mut self) -> usize {
+        self.regret = self.regret.saturating_sub(std::mem::take(&mut self.cost_with_factor));
         std::mem::take(&mut self.iterations)
     }
 
     /// Whether a change of the active set costs an update of a Cholesky factor.
     pub fn updates_factor(&self) -> bool {
         matches!(self.form, Form::Primal(_))
+    }
+
+    pub fn is_matrix_free(&self) -> bool {
+        matches!(self.form, Form::MatrixFree)
     }
 
     /// Solves for `rhs` until no entry of the residual exceeds `tolerance`; 0 asks for all digits.
@@ -188,9 +202,9 @@ impl Newton {
         let rows = set.rows()?;
         if let Some(entries) = rows.columns.sparse_entries(active) {
             let (n, size) = (rows.response.len(), active.len().min(rows.response.len()));
-            let spent = outcome.iterations * (entries + 4 * active.len() + n / 4);
-            self.regret = (self.regret + spent).saturating_sub(size * size);
-            if self.regret > size * size * size / 200 + size * entries / 8 {
+            self.regret += (outcome.iterations + 3) * (entries + 4 * active.len() + n / 4) / 2;
+            self.cost_with_factor = 3 * size * size;
+            if self.regret > self.cost_with_factor + size * size * size / 200 + size * entries / 8 {
                 (self.sparse_factor_limit, self.regret) = (2 * size, 0);
             }
         }
