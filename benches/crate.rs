@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 use std::time::Duration;
 
-use criterion::{Criterion, SamplingMode, criterion_group, criterion_main};
+use criterion::{Criterion, SamplingMode};
 use elnet_rs::{Csc, Data, Options, Predictors, Problem, Runtime};
 use ndarray::{ArrayView2, ShapeBuilder};
 
@@ -44,5 +44,6 @@ fn paths(criterion: &mut Criterion) {
     group.finish();
 }
 
-criterion_group!(benches, paths);
-criterion_main!(benches);
+fn main() {
+    paths(&mut Criterion::default().configure_from_args());
+}

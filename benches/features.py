@@ -13,13 +13,12 @@ from typing import Any
 
 import cases
 import contest
+import elnet_rs as en
 import numpy as np
 import scipy.sparse as sp
 from contestants import best_time
 from race import RESULTS, milliseconds, table
 from threadpoolctl import threadpool_limits
-
-import elnet_rs as en
 
 Cases = dict[str, cases.Case]
 Lines = Iterator[list[str]]
@@ -157,9 +156,8 @@ def overheads(_: Cases) -> Lines:
     """Small calls, predictions, frames and start-up."""
     import pandas as pd
     import polars as pl
-    from sklearn import linear_model
-
     from elnet_rs.sklearn import ElasticNet
+    from sklearn import linear_model
 
     def line(
         name: str, ours: Callable[[], Any], other: str, theirs: Callable[[], Any]

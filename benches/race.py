@@ -69,7 +69,13 @@ def race(name: str, problem: cases.Problem, commands: dict[str, list[str]], tigh
     }
     row = Row(name, problem.x.shape, {}, {})
     # For crate.rs, which times the same problem without Python.
-    contest.write(RESULTS / "cases" / name, problem.x, y=problem.y, lambdas=problem.lambdas, alpha=problem.alpha)
+    contest.write(
+        RESULTS / "cases" / name,
+        problem.x,
+        y=problem.y,
+        lambdas=problem.lambdas,
+        alpha=problem.alpha,
+    )
     for solver, command in commands.items():
         row.default[solver] = measure(command, problem, tight=False)
     for solver, command in commands.items():
@@ -172,7 +178,8 @@ def main() -> None:
         parser.error("a race needs elnet_rs and at least one peer")
 
     shutil.rmtree(RESULTS / "cases", ignore_errors=True)
-    rows = [race(name, known[name].build(), commands, not arguments.no_tight)
+    rows = [
+        race(name, known[name].build(), commands, not arguments.no_tight)
         for name in arguments.cases or known
     ]
     text = report(rows, list(commands))

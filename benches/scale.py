@@ -12,11 +12,10 @@ from pathlib import Path
 from typing import Any
 
 import cases
+import elnet_rs as en
 import numpy as np
 from contestants import best_time
 from features import Cases, Lines, run_sections, times
-
-import elnet_rs as en
 
 MB = 1e6
 

@@ -4,9 +4,8 @@ The second cross-validation reuses rows that chose the factors, so its error is 
 final model on other rows.
 """
 
-import numpy as np
-
 import elnet_rs as en
+import numpy as np
 
 rng = np.random.default_rng(1)
 x = rng.standard_normal((150, 40))

@@ -1,9 +1,8 @@
 """On an orthogonal design, ridge shrinks every slope by one factor and the lasso soft-thresholds."""
 
+import elnet_rs as en
 import numpy as np
 from scipy.linalg import hadamard
-
-import elnet_rs as en
 
 x = hadamard(8)[:, 1:4]  # centred columns, with XᵀX/n = I
 z, lam = np.array([1.2, -0.6, 0.2]), 0.5  # z holds the least squares slopes

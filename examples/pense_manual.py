@@ -2,10 +2,9 @@
 
 import time
 
+import elnet_rs as en
 import matplotlib.pyplot as plt
 import numpy as np
-
-import elnet_rs as en
 
 rng = np.random.default_rng(12345)
 

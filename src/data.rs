@@ -11,13 +11,18 @@ use crate::runtime::{Context, READ_COST, pieces};
 
 /// Predictors, a response and optional row weights. x is borrowed; its values are checked in the
 /// pass that builds a [`Problem`](crate::Problem) or [`Moments`](crate::Moments).
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub struct Data<'a> {
     pub(crate) x: Predictors<'a>,
     pub(crate) y: Arc<[f64]>,
     weights: Option<Arc<[f64]>>,
     /// The n of the objective: fewer than the rows of x in a training subset.
     pub(crate) count: usize,
+}
+
+/// Checks that there is room for the vectors that one problem, or one path, allocates as it goes.
+pub(crate) fn reserve_vectors((n, p): (usize, usize)) -> Result<()> {
+    reserve(n.saturating_mul(8).saturating_add(p.saturating_mul(40)), "the vectors of a fit")
 }
 
 pub(crate) fn check_rows(argument: &str, rows: &[usize], n: usize) -> Result<()> {
@@ -39,7 +44,7 @@ impl<'a> Data<'a> {
             return Err(Error::Invalid("x has no columns".into()));
         }
 
-        reserve(n.saturating_mul(8).saturating_add(p.saturating_mul(24)), "the vectors of a fit")?;
+        reserve_vectors((n, p))?;
         let y: Arc<[f64]> = y.into().to_vec().into();
         Along::Rows(n).check("y", &y, f64::is_finite, FINITE)?;
         Ok(Self { x, y, weights: None, count: n })

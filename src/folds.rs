@@ -1,9 +1,11 @@
 //! Problems on subsets of the rows, for cross-validation. They share x, and one pass over tall x.
 
+use crate::builder::{ProblemBuilder, wants_gram};
 use crate::data::{Data, check_rows};
 use crate::error::{Error, Result};
+use crate::linalg::reserve;
 use crate::moments::Moments;
-use crate::problem::{Problem, ProblemBuilder, wants_gram};
+use crate::problem::Problem;
 use crate::runtime::{Context, READ_COST};
 
 /// The rows of one fold.
@@ -16,6 +18,7 @@ pub struct Split {
 }
 
 /// The training problem of one fold. Its centring, scaling and n come from its own rows alone.
+#[derive(Debug)]
 #[non_exhaustive]
 pub struct Fold<'a> {
     /// The problem on the training rows.
@@ -92,7 +95,9 @@ impl ProblemBuilder {
 }
 
 fn merged<'m>(mut groups: impl Iterator<Item = &'m Moments>) -> Result<Moments> {
-    let mut total = groups.next().ok_or_else(|| Error::Invalid("x has no rows".into()))?.clone();
+    let first = groups.next().ok_or_else(|| Error::Invalid("x has no rows".into()))?;
+    reserve(2 * first.n_columns().pow(2), "a Gram matrix")?;
+    let mut total = first.clone();
     groups.try_for_each(|group| total.merge(group))?;
     Ok(total)
 }

@@ -2,10 +2,10 @@
 
 use std::ops::ControlFlow;
 
+use crate::driver::BATCH;
 use crate::error::{Result, require};
 use crate::optimality::zero_negligible;
 use crate::options::{Options, Solver};
-use crate::path::BATCH;
 use crate::penalty::Level;
 use crate::problem::Problem;
 use crate::screening::Screen;

@@ -29,9 +29,11 @@
 //! [`Problem::builder`] sets standardisation, penalty factors and bounds; [`Data`] takes weights;
 //! [`Options`] picks the [`Solver`]. Bad input is an [`Error`], never a panic.
 
+mod builder;
 mod coefficients;
 mod data;
 mod design;
+mod driver;
 mod error;
 mod folds;
 mod knots;
@@ -53,6 +55,7 @@ mod solution;
 mod solver;
 mod working_set;
 
+pub use builder::{ProblemBuilder, Standardize};
 pub use coefficients::Coefficients;
 pub use data::Data;
 pub use design::{Csc, Element, Predictors, SparseIndex};
@@ -62,7 +65,7 @@ pub use moments::Moments;
 /// The version of ndarray whose views this crate takes.
 pub use ndarray;
 pub use options::{Options, Solver, Start};
-pub use problem::{ColumnStats, Problem, ProblemBuilder, Standardize};
+pub use problem::{ColumnStats, Problem};
 pub use runtime::Runtime;
 pub use schedule::MAX_LAMBDAS;
 pub use solution::{Event, Path, Steps};

@@ -1,9 +1,9 @@
 //! Completing slopes that were changed after the fit, as by the Zou-Hastie correction.
 
 use crate::coefficients::Coefficients;
+use crate::driver::BATCH;
 use crate::error::{Along, Result};
 use crate::options::Solver;
-use crate::path::BATCH;
 use crate::penalty::Level;
 use crate::problem::Problem;
 use crate::runtime::pieces;
@@ -18,6 +18,7 @@ impl Problem<'_> {
     /// If the models have another number of columns.
     pub fn refit(&self, models: &Coefficients) -> Result<(Coefficients, Vec<f64>)> {
         Along::Columns(self.n_columns()).check_length("each model", models.n_columns())?;
+        self.reserve_vectors()?;
         let context = self.runtime().start();
         let unpenalised: Vec<usize> = self.unpenalised().collect();
         let design = self.design_unless_gram(&context);

@@ -1,6 +1,7 @@
 //! Threads, the memory budget, progress and cancellation.
 
 use std::cell::RefCell;
+use std::fmt;
 use std::ops::{ControlFlow, Range};
 use std::rc::Rc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
@@ -228,4 +229,13 @@ fn pool(helpers: usize) -> Result<Rc<ThreadPool>> {
 pub(crate) fn pieces(range: Range<usize>, size: usize) -> impl Iterator<Item = Range<usize>> {
     let (end, size) = (range.end, size.max(1));
     range.step_by(size).map(move |start| start..end.min(start.saturating_add(size)))
+}
+
+impl fmt::Debug for Runtime {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.debug_struct("Runtime")
+            .field("threads", &self.threads)
+            .field("memory_budget", &self.memory_budget)
+            .finish_non_exhaustive()
+    }
 }

@@ -6,11 +6,10 @@ import sys
 import textwrap
 from pathlib import Path
 
+import elnet_rs as en
 import hard_cases
 import numpy as np
 import pytest
-
-import elnet_rs as en
 
 ROOT = Path(__file__).resolve().parent.parent
 FIXTURES = ROOT / "tests" / "data"

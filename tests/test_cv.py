@@ -1,12 +1,11 @@
 """Cross-validation against a plain loop of `elnet`."""
 
+import elnet_rs as en
 import numpy as np
 import pytest
 import scipy.sparse as sp
 from helpers import assert_close, data_set, simulate
 from sklearn import metrics, model_selection
-
-import elnet_rs as en
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore::elnet_rs.GridWarning", "ignore::elnet_rs.CorrectionWarning"

@@ -2,13 +2,12 @@
 
 import dask.array as da
 import dask.dataframe as dd
+import elnet_rs as en
 import numpy as np
 import pandas as pd
 import pytest
 from dask.distributed import Client, LocalCluster
 from helpers import assert_close, simulate
-
-import elnet_rs as en
 
 X, Y = simulate(500, 6)
 WEIGHTS, LABELS = np.linspace(0, 2, 500), np.arange(500) % 4

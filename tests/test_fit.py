@@ -4,11 +4,10 @@ import dataclasses
 import gc
 import weakref
 
+import elnet_rs as en
 import numpy as np
 import pytest
 from helpers import assert_close, assert_optimal, data_set, random_settings, run_python, simulate
-
-import elnet_rs as en
 
 
 @pytest.mark.parametrize(
@@ -223,7 +222,8 @@ def test_a_plain_fit_imports_nothing_heavy():
     code = """
         import sys
         en.elnet(np.eye(3), [1, 2, 3], 1)
-        print([name for name in ("scipy", "narwhals", "tqdm", "matplotlib", "sklearn", "dask") if name in sys.modules])
+        heavy = ("scipy", "narwhals", "tqdm", "matplotlib", "sklearn", "dask")
+        print([name for name in heavy if name in sys.modules])
     """
     assert run_python(code) == "[]"
 

@@ -2,13 +2,11 @@
 
 import os
 
-
+import elnet_rs as en
 import hard_cases
 import numpy as np
 import pytest
 import scipy.sparse as sp
-
-import elnet_rs as en
 
 SEEDS = range(int(os.environ.get("ELNET_RS_SEEDS", 5)))
 FORMS = {"rows": np.ascontiguousarray, "columns": np.asfortranarray, "sparse": sp.csc_array}

@@ -3,15 +3,14 @@
 import copy
 import pickle
 
+import elnet_rs as en
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
 import scipy.sparse as sp
-from helpers import assert_close, assert_optimal, simulate
-
-import elnet_rs as en
 from elnet_rs.sklearn import ElasticNet, ElasticNetCV
+from helpers import assert_close, assert_optimal, simulate
 
 pytestmark = pytest.mark.filterwarnings("ignore::elnet_rs.GridWarning")
 

@@ -7,7 +7,11 @@ import matplotlib.pyplot as plt
 import pytest
 from helpers import ROOT, assert_close
 
-PAGES = [page for page in (ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))) if "```python" in page.read_text("utf-8")]
+PAGES = [
+    page
+    for page in (ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md")))
+    if "```python" in page.read_text("utf-8")
+]
 
 
 @pytest.fixture(autouse=True)
@@ -26,7 +30,10 @@ def example(name):
 def test_page(page):
     """The blocks of a page share their variables, and make their own assertions."""
     blocks = re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
-    variables = {"PENSE": ROOT / "tests/data/pense_manual.json", "GLMNET": ROOT / "tests/data/glmnet.json"}
+    variables = {
+        "PENSE": ROOT / "tests/data/pense_manual.json",
+        "GLMNET": ROOT / "tests/data/glmnet.json",
+    }
     for block in blocks:
         exec(compile(block, page.name, "exec"), variables)
     assert blocks

@@ -1,12 +1,11 @@
 import io
 
+import elnet_rs as en
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
 from helpers import simulate
-
-import elnet_rs as en
 
 
 @pytest.fixture(autouse=True)

@@ -1,13 +1,12 @@
 """Invariances that the mathematics promises."""
 
+import elnet_rs as en
 import numpy as np
 import pytest
 import scipy.sparse as sp
 from helpers import SOLVERS, assert_close, random_settings, simulate
 from hypothesis import given
 from hypothesis import strategies as st
-
-import elnet_rs as en
 
 LAMBDAS = np.array([1, 0.2, 0.03])
 

@@ -3,12 +3,11 @@
 import json
 
 import cases
+import elnet_rs as en
 import numpy as np
 import pytest
 from helpers import DATA, FIXTURES, assert_close, data_set, simulate
 from scipy.linalg import hadamard
-
-import elnet_rs as en
 
 PENSE = json.loads((FIXTURES / "pense_manual.json").read_text())
 GLMNET = json.loads((FIXTURES / "glmnet.json").read_text())

@@ -2,19 +2,18 @@
 
 import inspect
 
+import elnet_rs as en
 import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse as sp
+from elnet_rs.sklearn import ElasticNet, ElasticNetCV
 from helpers import SOLVERS, assert_close, assert_optimal, simulate
 from sklearn import linear_model
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
-
-import elnet_rs as en
-from elnet_rs.sklearn import ElasticNet, ElasticNetCV
 
 TIGHT = {"tol": 1e-13, "max_iter": 10**6}
 

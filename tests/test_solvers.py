@@ -2,13 +2,13 @@
 
 import itertools
 
+import elnet_rs as en
+import cases
 import numpy as np
 import pytest
 import scipy.sparse as sp
 from helpers import SOLVERS, assert_close, assert_optimal, random_settings, simulate
 from sklearn import datasets, linear_model
-
-import elnet_rs as en
 
 
 @pytest.mark.parametrize("seed", range(40))
@@ -188,5 +188,25 @@ def test_large_sparse_problems_solved_many_lambdas_abreast(alpha, seed):
     x = (rng.random((n, p)) < 0.006) * rng.normal(1, 1, (n, p))
     x[:, -5:] = x[:, :5]
     y, settings = x[:, :200].sum(axis=1) + rng.normal(size=n), random_settings(rng, n, p)
-    fit = en.elnet(sp.csc_array(x), y, alpha, nlambda=60, lambda_min_ratio=3e-3, correction=False, **settings)
+    fit = en.elnet(
+        sp.csc_array(x), y, alpha, nlambda=60, lambda_min_ratio=3e-3, correction=False, **settings
+    )
     assert_optimal(fit, x, y, **settings)
+
+
+def test_an_unpenalised_slope_leaves_its_bound_among_more_active_columns_than_rows(options):
+    for seed in range(30):
+        rng = np.random.default_rng(seed)
+        x, y = simulate(12, 200, seed)
+        settings = {"penalty_factor": np.arange(200) > 4, "lower": -rng.uniform(0, 0.3, 200)}
+        fit = en.elnet(x, y, 0.01, nlambda=10, correction=False, options=options, **settings)
+        assert_optimal(fit, x, y, **settings)
+
+
+def test_a_sparse_lasso_path_is_followed_until_it_interpolates():
+    x, y = cases.sparse_random(500, 2500, 0.02, seed=0)
+    fit = en.elnet(x, y, 1)
+    assert fit.n_nonzero[-1] > 490
+    assert cases.Problem(x, y, 1, fit.lambdas).kkt(fit.coefficients[1:]) < 1e-6
+    # Conjugate gradients alone would take tens of thousands of rounds.
+    assert fit.n_steps.sum() < 3000

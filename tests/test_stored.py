@@ -3,16 +3,15 @@
 import dataclasses
 import pickle
 
+import elnet_rs as en
 import joblib
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import FIXTURES, assert_close, simulate
-from sklearn import linear_model
-
-import elnet_rs as en
 from elnet_rs._stored import FORMAT_VERSION
 from elnet_rs.sklearn import ElasticNet, ElasticNetCV
+from helpers import FIXTURES, assert_close, simulate
+from sklearn import linear_model
 
 
 @pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))

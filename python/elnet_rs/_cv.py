@@ -133,7 +133,8 @@ def elnet_cv(
             else "Use a smaller lambda_min_ratio, or smaller lambdas"
         )
         warnings.warn(
-            f"the best λ ({result.lambda_opt:.4g}) is the grid's last, and the error is still falling there. {cause}",
+            f"the best λ ({result.lambda_opt:.4g}) is the grid's last, and the error is still "
+            f"falling there. {cause}",
             GridWarning,
             stacklevel=2,
         )

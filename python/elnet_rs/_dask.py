@@ -3,6 +3,7 @@
 import functools
 import re
 from collections.abc import Callable
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -105,9 +106,7 @@ class Blocks:
             value = value if hasattr(value, "shape") else np.asarray(value)
             _require_length(name, len(value), sum(sizes))
             ends = np.cumsum([0, *sizes]).tolist()
-            return [
-                getattr(value, "iloc", value)[a:b] for a, b in zip(ends, ends[1:], strict=False)
-            ]  # noqa: RUF007
+            return [getattr(value, "iloc", value)[a:b] for a, b in pairwise(ends)]
         if hasattr(value, "to_dask_array"):
             value = value.to_dask_array(lengths=True)
         elif _row_counts(value) is None:

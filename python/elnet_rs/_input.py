@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -110,7 +111,7 @@ def pandas_index(value: Any) -> Any:
 def require_same_index(**indexes: Any) -> None:
     """Rows are matched by position, which pandas users do not expect if their indexes differ."""
     present = [(name, index) for name, index in indexes.items() if index is not None]
-    for (first, ours), (other, theirs) in zip(present, present[1:], strict=False):  # noqa: RUF007
+    for (first, ours), (other, theirs) in pairwise(present):
         if len(ours) == len(theirs) and not ours.equals(theirs):
             pairs = enumerate(zip(ours, theirs, strict=True))
             for row, (a, b) in ((row, pair) for row, pair in pairs if pair[0] != pair[1]):

@@ -114,7 +114,10 @@ class Setup:
             predictions = models.predict(self.xtest, self.names, "xtest", self.runtime)
         status, message = self.outcome(path["lambdas"], path["converged"], path["optimality"])
         if asked is not None and len(path["lambdas"]) < asked:
-            message += f" max_nonzero={self.max_nonzero} ended the path after {len(path['lambdas'])} of {asked} λ."
+            solved = len(path["lambdas"])
+            message += (
+                f" max_nonzero={self.max_nonzero} ended the path after {solved} of {asked} λ."
+            )
         return {
             **path,
             "alpha": alpha,

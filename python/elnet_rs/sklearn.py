@@ -47,6 +47,8 @@ class _Regressor(RegressorMixin, BaseEstimator):
 
     coef_: Floats
     intercept_: Any
+    n_iter_: Any
+    dual_gap_: Any
 
     def predict(self, X: Any) -> Floats:
         """Predictions for `X`. The columns of a frame are matched by name."""
@@ -144,7 +146,7 @@ class _Regressor(RegressorMixin, BaseEstimator):
         self.intercept_ = dense[0, 0] if single else dense[0]
         self.n_iter_, self.dual_gap_ = (steps[0], gaps[0]) if single else (steps, gaps)
         self.n_features_in_ = table.matrix.shape[1]
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if table.names is not None and table.labelled:
             self.feature_names_in_ = np.array(table.names, dtype=object)
 
@@ -163,7 +165,7 @@ class _Regressor(RegressorMixin, BaseEstimator):
         return _stored.pack(dict(vars(self)))
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(_stored.unpack(state))
+        self.__dict__.update(_stored.unpack(state))
 
 
 def _is_matrix(X: Any) -> bool:
@@ -357,4 +359,4 @@ class ElasticNetCV(_Regressor):
 
 def _store_parameters(estimator: _Regressor, arguments: dict[str, Any]) -> None:
     """scikit-learn wants each argument of `__init__` kept, untouched, under its own name."""
-    vars(estimator).update({name: value for name, value in arguments.items() if name != "self"})
+    estimator.__dict__.update({name: value for name, value in arguments.items() if name != "self"})

@@ -9,6 +9,7 @@ mod sparse;
 mod sparse_columns;
 mod tile;
 
+use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -269,5 +270,11 @@ impl Design<'_> {
             self.x.products(&vectors, self.scaling, columns.clone(), products.view_mut())?;
             Ok(visit(columns, state, &products))
         })
+    }
+}
+
+impl fmt::Debug for Predictors<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.debug_struct("Predictors").field("shape", &self.shape()).finish_non_exhaustive()
     }
 }

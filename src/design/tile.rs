@@ -81,6 +81,7 @@ fn add_column_sums_with<'a, S: Simd>(
 ) {
     let ((weights, last_weight), (response, last_response)) =
         (vectors(simd, weights), vectors(simd, response));
+    let [linear_sums, square_sums, cross_sums] = sums;
     for j in 0..columns.columns() {
         let (column, last) = vectors(simd, columns.col(j));
         let mut linear = simd.mul_f64s(last_weight, last);
@@ -92,9 +93,9 @@ fn add_column_sums_with<'a, S: Simd>(
             squares = simd.mul_add_e_f64s(weighted, d, squares);
             cross = simd.mul_add_e_f64s(response, d, cross);
         }
-        sums[0][j] += simd.reduce_sum_f64s(linear);
-        sums[1][j] += simd.reduce_sum_f64s(squares);
-        sums[2][j] += simd.reduce_sum_f64s(cross);
+        linear_sums[j] += simd.reduce_sum_f64s(linear);
+        square_sums[j] += simd.reduce_sum_f64s(squares);
+        cross_sums[j] += simd.reduce_sum_f64s(cross);
     }
 }
 

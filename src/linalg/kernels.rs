@@ -118,6 +118,7 @@ pub fn axpy_with<'a, S: Simd>(simd: S, weight: f64, x: &'a [f64], y: &'a mut [f6
 /// `Σ |xᵢ|` and `max |xᵢ|`
 #[pulp::with_simd(magnitudes = arch())]
 #[inline(always)]
+#[allow(clippy::needless_lifetimes, reason = "pulp's macro needs them")]
 pub fn magnitudes_with<'a, S: Simd>(simd: S, x: &'a [f64]) -> (f64, f64) {
     let (whole, last) = vectors(simd, x);
     let mut sum = simd.abs_f64s(last);

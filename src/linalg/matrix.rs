@@ -8,7 +8,7 @@ use crate::error::{Error, Result};
 /// Numbers per cache line. Columns start on a line and are padded to whole lines.
 pub const LINE: usize = 8;
 const HUGE_PAGE: usize = 2 << 20;
-const SCRATCH: usize = 3 << 19;
+const SCRATCH: usize = 3 << 20;
 
 fn too_large(what: &'static str, numbers: usize) -> Error {
     Error::OutOfMemory { what, bytes: numbers.saturating_mul(size_of::<f64>()) }
@@ -16,7 +16,11 @@ fn too_large(what: &'static str, numbers: usize) -> Error {
 
 /// `len` zeros.
 pub fn zeros(len: usize, what: &'static str) -> Result<Vec<f64>> {
-    bytemuck::try_zeroed_vec(len).map_err(|()| too_large(what, len))
+    let zeros = bytemuck::try_zeroed_vec(len).map_err(|()| too_large(what, len))?;
+    if len > SCRATCH / 64 {
+        reserve(0, what).map_err(|_| too_large(what, len))?;
+    }
+    Ok(zeros)
 }
 
 /// Checks that there is room for `numbers` and some scratch space, ahead of allocations that would

@@ -104,8 +104,9 @@ impl Method for Dal {
         let mut least_error = error(&best);
         let mut beta = best.beta.clone();
         let mut a = residual(task.set.rows()?, &beta)?;
-        let natural = (task.l1_max / task.level.lambda()).max(task.l1_max / task.level.l1);
-        let mut eta = self.eta_start.unwrap_or(natural.max(1.0).min(MAX_FIRST_ETA));
+        let depth = if task.level.l1 > 0.0 { task.level.l1 } else { task.level.l2 };
+        let natural = if depth > 0.0 { task.l1_max / depth } else { f64::INFINITY };
+        let mut eta = self.eta_start.unwrap_or(natural.clamp(1.0, MAX_FIRST_ETA));
         let mut steps = Steps::default();
 
         while least_error > task.eps && steps.outer < self.max_iterations {

@@ -6,12 +6,11 @@ of older versions stay as they are: every release must open them.
 
 import pickle
 
-import pandas as pd
-from helpers import FIXTURES, simulate
-
 import elnet_rs as en
+import pandas as pd
 from elnet_rs._stored import FORMAT_VERSION
 from elnet_rs.sklearn import ElasticNet, ElasticNetCV
+from helpers import FIXTURES, simulate
 
 x, y = simulate(30, 4)
 frame = pd.DataFrame(x, columns=list("abcd"))

@@ -144,7 +144,9 @@ impl Newton {
         self.choose_form(system)?;
         match &mut self.form {
             Form::Primal(primal) => Ok(primal.last_pivot(system)? > DEPENDENT),
-            _ => Ok(system.active.len() <= system.set.rank_bound()),
+            // Without a factor, all that is known is that Z has no more independent columns than rows.
+            _ => Ok(system.ridges.iter().filter(|&&ridge| ridge <= DEPENDENT).count()
+                <= system.set.rank_bound()),
         }
     }
 
