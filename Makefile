@@ -14,9 +14,9 @@ export PYO3_PYTHON := $(CURDIR)/$(BIN)/python
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet 'pip>=25.1'
 
 .venv/has-%: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet 'pip>=25.1'
 	$(BIN)/python -m pip install --quiet --group $*
 	touch $@
 

@@ -23,8 +23,7 @@ from threadpoolctl import threadpool_limits
 Cases = dict[str, cases.Case]
 Lines = Iterator[list[str]]
 
-# Shapes and data that no threshold in the solvers was chosen on.
-UNTUNED = {
+OTHER_SHAPES = {
     "300 × 3000, ρ = 0.9": partial(cases.gaussian, 300, 3000, 0.9, 11, kind="ar"),
     "500 × 500": partial(cases.gaussian, 500, 500, 0.3, 12),
     "50 × 20000": partial(cases.gaussian, 50, 20000, 0.2, 13),
@@ -137,11 +136,11 @@ def cross_validation(known: Cases) -> Lines:
         ]
 
 
-def untuned(_: Cases) -> Lines:
+def other_shapes(_: Cases) -> Lines:
     """Speed-up over glmnet on other shapes, α and grids (α = 0.5 where not stated)."""
     alphas = (0, 0.01, 0.05, 0.5, 1)
     yield ["data", *(f"α = {alpha}" for alpha in alphas), "one λ", "5 λ", "β ≥ 0"]
-    for name, raw in UNTUNED.items():
+    for name, raw in OTHER_SHAPES.items():
         whole = [cases.Case(raw, alpha).build() for alpha in alphas]
         half = whole[alphas.index(0.5)]
         short = [
@@ -222,4 +221,4 @@ def run_sections(sections: list[Callable[[Cases], Lines]], description: str | No
 
 
 if __name__ == "__main__":
-    run_sections([calls, solvers, gram, cross_validation, untuned, overheads], __doc__)
+    run_sections([calls, solvers, gram, cross_validation, other_shapes, overheads], __doc__)

@@ -2,10 +2,11 @@
 
 import re
 import runpy
+import shutil
 
 import matplotlib.pyplot as plt
 import pytest
-from helpers import ROOT, assert_close
+from helpers import FIXTURES, ROOT, assert_close
 
 PAGES = [
     page
@@ -30,10 +31,8 @@ def example(name):
 def test_page(page):
     """The blocks of a page share their variables, and make their own assertions."""
     blocks = re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
-    variables = {
-        "PENSE": ROOT / "tests/data/pense_manual.json",
-        "GLMNET": ROOT / "tests/data/glmnet.json",
-    }
+    variables = {}
+    shutil.copytree(FIXTURES, "tests/data")
     for block in blocks:
         exec(compile(block, page.name, "exec"), variables)
     assert blocks

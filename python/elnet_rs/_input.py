@@ -38,18 +38,12 @@ def table(x: Any, argument: str = "x", *, wanted: Names | None = None, width: in
             x = x.to_frame()
         elif index is not None and wanted and width > 1 and index.isin(wanted).any():
             x = x.to_frame().T
-    # Narwhals would reject repeated names in its own words.
-    names = (
+    if hasattr(x, "iloc") and x.ndim == 2:
+        # Narwhals would reject repeated names too, but in its own words.
         _frames.names_of(x.columns.tolist(), argument)
-        if hasattr(x, "iloc") and x.ndim == 2
-        else None
-    )
-    backend, labelled = None, False
+    names, backend, labelled = None, None, False
     if (frame := _frames.as_frame(x)) is not None:
-        names, backend = (
-            names or _frames.names_of(frame.columns, argument),
-            frame.implementation.value,
-        )
+        names, backend = _frames.names_of(frame.columns, argument), frame.implementation.value
         labelled = bool(names) and isinstance(frame.columns[0], str)
         if wanted is not None and wanted != names:
             frame, names = frame[:, _frames.positions(wanted, names, argument)], wanted

@@ -54,14 +54,14 @@ class Shuffle(NamedTuple):
         return np.concatenate(pages)[start % _PAGE :][: stop - start]
 
     def group_labels(self, repeat: int, groups: Indices) -> Indices:
-        """Folds that keep each group whole: the largest groups first, each to the emptiest fold."""
+        """Folds that keep each group whole: each group goes to the emptiest fold so far."""
         sizes = np.bincount(groups)
         if self.folds > len(sizes):
             raise ValueError(
                 f"cv asks for {self.folds} folds, but there are only {len(sizes)} groups"
             )
         order = np.random.default_rng([self.seed, repeat]).permutation(len(sizes))
-        # Coarse sizes leave the shuffle a say, so that repeats differ.
+        # Large groups go first, for balance. The rest stay shuffled, so that repeats differ.
         large = sizes[order] > len(groups) / (2 * self.folds)
         fold_of, filled = np.empty(len(sizes), np.intp), np.zeros(self.folds)
         for group in np.concatenate([order[large], order[~large]]):
@@ -81,11 +81,7 @@ def distinct(labels: Any, name: str, n: int) -> tuple[NDArray[Any], Indices]:
     if array.dtype == object:
         missing = np.array([is_missing(label) or label != label for label in array], bool)
     else:
-        missing = (
-            (array != array) | np.ma.getmaskarray(labels).reshape(n)
-            if np.ma.isMA(labels)
-            else array != array
-        )
+        missing = (array != array) | np.ravel(np.ma.getmask(labels))
     if missing.any():
         raise ValueError(f"{name} has a missing label at row {missing.argmax()}")
     return np.unique(array.astype(str) if array.dtype == object else array, return_inverse=True)

@@ -158,6 +158,7 @@ impl Columns for SparseColumns<'_> {
 
     fn lane_gram(&self) -> Result<Option<LaneGram<f64>>> {
         let by_rows = self.by_rows(Pick::Run(0, self.shifts.len()))?;
+        self.design.context.check()?;
         let column = |k| {
             let (rows, values) = self.column(k);
             rows.iter().zip(values).map(|(&i, &value)| (i as usize, value))

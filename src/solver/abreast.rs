@@ -48,7 +48,9 @@ struct State {
 impl Abreast {
     /// `None` unless the set's columns are sparse.
     pub fn new(set: &WorkingSet) -> Result<Option<Self>> {
-        Ok(set.rows()?.columns.lane_gram()?.map(|exact| Self { rough: exact.narrow(), exact }))
+        let exact = set.rows()?.columns.lane_gram()?;
+        set.context.check()?;
+        Ok(exact.map(|exact| Self { rough: exact.narrow(), exact }))
     }
 
     pub fn serves(&self, set: &WorkingSet) -> bool {
@@ -91,6 +93,7 @@ impl Abreast {
             steps += Steps { outer: 1, inner: iterations };
 
             for _ in 0..4 {
+                set.context.check()?;
                 vectorized(
                     #[inline(always)]
                     || batch.step(&state, &direction, lengths, &mut trial.beta),
