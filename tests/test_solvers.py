@@ -2,8 +2,8 @@
 
 import itertools
 
-import elnet_rs as en
 import cases
+import elnet_rs as en
 import numpy as np
 import pytest
 import scipy.sparse as sp
