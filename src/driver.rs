@@ -164,7 +164,8 @@ impl<'a> Driver<'a> {
         let mut columns: Vec<usize> = guesses.flatten().map(|entry| entry.0).collect();
         let level = Level::new(self.alpha, self.stops[count - 1].lambda);
         // Predictions from far off are poor: more than this many would mostly be dead weight.
-        let in_use = self.trail.last().map_or(0, Point::n_nonzero).max(columns.len() / count);
+        let in_use =
+            self.trail.last().map_or(0, |point| n_nonzero(&point.beta)).max(columns.len() / count);
         let most = if self.alpha == 0.0 { usize::MAX } else { in_use.max(64) };
         columns.extend(self.screen.candidates(&self.set, level, most));
         self.set.admit(columns)
@@ -284,8 +285,7 @@ impl<'a> Driver<'a> {
     }
 
     fn is_too_full(&self, stop: &Stop, beta: &[f64]) -> bool {
-        let too_many = |most| beta.iter().filter(|&&beta| beta != 0.0).count() > most;
-        stop.wanted.is_some() && self.options.max_nonzero.is_some_and(too_many)
+        stop.wanted.is_some() && self.options.max_nonzero.is_some_and(|most| n_nonzero(beta) > most)
     }
 
     fn is_least_squares(&self, stop: &Stop) -> bool {
@@ -305,4 +305,8 @@ impl<'a> Driver<'a> {
             _ => self.options.eps,
         }
     }
+}
+
+fn n_nonzero(beta: &[f64]) -> usize {
+    beta.iter().filter(|&&beta| beta != 0.0).count()
 }

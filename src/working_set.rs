@@ -255,14 +255,7 @@ impl<'a> WorkingSet<'a> {
         if at.is_empty() || out.is_empty() {
             return Ok(());
         }
-        let through_rows = self
-            .rows
-            .as_ref()
-            .filter(|_| self.use_gram.is_none())
-            .map(|rows| rows.response.len() * (out.len() + at.len()));
-        let Some(gram) =
-            self.gram().filter(|_| through_rows.is_none_or(|work| work >= out.len() * at.len()))
-        else {
+        let Some(gram) = self.gram().filter(|_| !self.rows_are_cheaper(out.len(), at.len())) else {
             let mut product = vec![0.0; out.len()];
             self.gram_times_by_rows(&self.every[first..], at, weights, &mut product)?;
             axpy(1.0, &product, out);
@@ -275,6 +268,13 @@ impl<'a> WorkingSet<'a> {
             Ok(())
         })?;
         Ok(())
+    }
+
+    /// Whether a product with a `left` × `right` block of the Gram matrix reads more numbers than
+    /// one through the rows would, and the solver has left the choice open.
+    fn rows_are_cheaper(&self, left: usize, right: usize) -> bool {
+        let cheaper = |rows: &Rows| rows.response.len() * (left + right) < left * right;
+        self.use_gram.is_none() && self.rows.as_ref().is_some_and(cheaper)
     }
 
     /// `out = Z[:, left]ᵀ Z[:, right] · weights`, without a Gram matrix.

@@ -119,8 +119,7 @@ def stack_blocks(x: Any, function: Callable[..., Floats], *arguments: Any) -> Fl
     """`function` of each block of rows of `x`, stacked."""
     dask = require("dask", "dask")
     tasks = [
-        dask.delayed(_attempt)(functools.partial(function), block, *arguments)
-        for block in _parts(_whole_rows(x))
+        dask.delayed(_attempt)(function, block, *arguments) for block in _parts(_whole_rows(x))
     ]
     results = dask.compute(*tasks)
     for k, result in enumerate(results):

@@ -38,7 +38,7 @@ def table(x: Any, argument: str = "x", *, wanted: Names | None = None, width: in
             x = x.to_frame()
         elif index is not None and wanted and width > 1 and index.isin(wanted).any():
             x = x.to_frame().T
-    if hasattr(x, "iloc") and x.ndim == 2:
+    if hasattr(x, "iloc") and x.ndim == 2 and x.columns.has_duplicates:
         # Narwhals would reject repeated names too, but in its own words.
         _frames.names_of(x.columns.tolist(), argument)
     names, backend, labelled = None, None, False

@@ -69,8 +69,9 @@ pub(crate) trait Storage: Send + Sync {
         out: &mut [Summary],
     ) -> Result<()>;
 
-    /// Writes `vectors · (x − centres)` on `columns` to `out`, which starts at 0. The rows of `vectors` sum to 0 if there
-    /// is centring, so a centre matters only where it would drown its column in rounding.
+    /// Writes `vectors · (x − centres)` on `columns` to `out`, which starts at 0. The rows of
+    /// `vectors` sum to 0 if there is centring, so a centre matters only where it would drown its
+    /// column in rounding.
     fn products(
         &self,
         vectors: &Matrix,

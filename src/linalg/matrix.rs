@@ -8,6 +8,7 @@ use crate::error::{Error, Result};
 /// Numbers per cache line. Columns start on a line and are padded to whole lines.
 pub const LINE: usize = 8;
 const HUGE_PAGE: usize = 2 << 20;
+/// Numbers kept free for the small allocations between two calls of `reserve`.
 const SCRATCH: usize = 3 << 20;
 
 fn too_large(what: &'static str, numbers: usize) -> Error {
@@ -82,7 +83,8 @@ impl Store {
     }
 }
 
-/// An odd number of lines keeps neighbouring columns out of each other's cache sets.
+/// An odd number of lines keeps neighbouring columns out of each other's cache sets. Short
+/// columns need no such help, and are kept tight.
 fn stride_for(rows: usize) -> usize {
     (rows.div_ceil(LINE) | usize::from(rows > 4 * LINE)).max(1) * LINE
 }

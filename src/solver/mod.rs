@@ -36,8 +36,10 @@ impl Point {
     /// Brings the point up to date with a set that has grown.
     pub fn refresh(&mut self, set: &WorkingSet) -> Result<()> {
         let known = self.gradient.len();
-        self.beta.resize(set.len(), 0.0);
-        self.gradient.extend(set.gradient_from(known, &self.beta)?);
+        if known < set.len() {
+            self.beta.resize(set.len(), 0.0);
+            self.gradient.extend(set.gradient_from(known, &self.beta)?);
+        }
         Ok(())
     }
 
@@ -69,10 +71,6 @@ impl Point {
             },
         );
         slopes.collect()
-    }
-
-    pub fn n_nonzero(&self) -> usize {
-        self.beta.iter().filter(|&&beta| beta != 0.0).count()
     }
 }
 

@@ -61,7 +61,8 @@ pub struct Newton {
     sparse_factor_limit: usize,
     /// Nanoseconds, roughly, that a factor would have saved since then.
     regret: usize,
-    /// The same, for one λ with a factor. It takes far fewer rounds, so λ are what can be compared.
+    /// What the current λ would take with a factor. That needs far fewer rounds, so whole λ are
+    /// compared, not single solves.
     cost_with_factor: usize,
     iterations: usize,
 }
