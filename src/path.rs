@@ -21,14 +21,22 @@ impl Problem<'_> {
 
     /// Solves several `(problem, alpha, lambdas)` side by side, with the first problem's runtime.
     pub fn paths(jobs: &[(&Problem, f64, &[f64])], options: &Options) -> Result<Vec<Path>> {
+        let jobs =
+            jobs.iter().map(|&(problem, alpha, lambdas)| (problem, alpha, lambdas, *options));
+        Self::paths_with_options(&jobs.collect::<Vec<_>>())
+    }
+
+    /// Like [`paths`](Self::paths), with options for each job, such as its own warm start.
+    #[doc(hidden)]
+    pub fn paths_with_options(jobs: &[(&Problem, f64, &[f64], Options)]) -> Result<Vec<Path>> {
         let Some((first, ..)) = jobs.first() else { return Ok(Vec::new()) };
         let context = first.runtime().start();
         let inner = if jobs.len() == 1 { context.clone() } else { context.single_threaded() };
         let work = jobs
             .iter()
-            .map(|(problem, _, lambdas)| 1000 * problem.n_columns() * lambdas.len())
+            .map(|(problem, _, lambdas, _)| 1000 * problem.n_columns() * lambdas.len())
             .sum();
-        context.map(work, jobs, |(problem, alpha, lambdas)| {
+        context.map(work, jobs, |(problem, alpha, lambdas, options)| {
             problem.path_in(*alpha, lambdas, options, &inner)
         })
     }

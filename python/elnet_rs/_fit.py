@@ -4,6 +4,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from . import _core
 from ._arrays import Floats, vector
 from ._checks import mix, number
 from ._grid import Grid
@@ -101,7 +102,7 @@ def elnet(
         lambdas = grid.of(problem, alpha)
         setup.progress.total = len(lambdas)
         guess = warm_start(start, problem.shape[1])
-        path = problem.path(alpha, lambdas, setup.options, setup.max_nonzero, guess)
+        [path] = _core.paths([(problem, alpha, lambdas, guess)], setup.options, setup.max_nonzero)
         setup.progress.add(len(path["lambdas"]))
         setup.require_any(path)
         path = setup.finish(problem, path, path["lambdas"] * (1 - alpha))

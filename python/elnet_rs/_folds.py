@@ -111,10 +111,10 @@ class Folds:
                     for each in problems
                 ]
                 jobs = [
-                    (each, trial.alpha, trial.lambdas * scale)
+                    (each, trial.alpha, trial.lambdas * scale, None)
                     for each, scale in zip(problems, scales, strict=True)
                 ]
-                paths = _core.paths(jobs, setup.options)
+                paths = _core.paths(jobs, setup.options, None)
                 setup.progress.add(len(jobs) * len(trial.lambdas))
                 trial.path = trial.path or paths.pop()
                 for fold, path in zip(folds, paths, strict=True):
@@ -126,9 +126,8 @@ class Folds:
         if setup.max_nonzero is None and start is None:
             return Trial(alpha, lambdas, len(lambdas))
         # The path on all rows decides where the grid ends, so it cannot run beside the folds.
-        path = problem.path(
-            alpha, lambdas, setup.options, setup.max_nonzero, warm_start(start, problem.shape[1])
-        )
+        job = problem, alpha, lambdas, warm_start(start, problem.shape[1])
+        [path] = _core.paths([job], setup.options, setup.max_nonzero)
         setup.progress.add(len(path["lambdas"]))
         setup.require_any(path)
         return Trial(alpha, path["lambdas"], len(lambdas), path)

@@ -242,7 +242,7 @@ class ElasticNet(MultiOutputMixin, _Regressor):
             problem = setup.problem()
             lambdas = np.array([self.alpha * problem.mean_weight])
             start = None if previous is None else vector(previous[k], "coef_")
-            path = problem.path(self.l1_ratio, lambdas, setup.options, None, start)
+            [path] = _core.paths([(problem, self.l1_ratio, lambdas, start)], setup.options, None)
             _warn(*setup.outcome(lambdas, path["converged"], path["optimality"]))
             fits.append((path, 0))
             variances.append(self._variance(setup))

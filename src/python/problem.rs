@@ -6,7 +6,7 @@ use pyo3::types::{PyDict, PyTuple};
 
 use super::convert::{Floats, Indices, Models, SolverOptions, models_tuple, path_dict, unsigned};
 use super::data::{Data, Moments, Runtime};
-use crate::{ColumnStats, Fold, Options, ProblemBuilder, Split, Standardize, Start};
+use crate::{Coefficients, ColumnStats, Fold, Options, ProblemBuilder, Split, Standardize, Start};
 
 type Folds = (Problem, Vec<(Problem, Option<Moments>)>);
 type Vector<'py> = Bound<'py, PyArray1<f64>>;
@@ -122,27 +122,6 @@ impl Problem {
         Ok(py.detach(|| self.problem.lambda_max(alpha))?)
     }
 
-    fn path<'py>(
-        &self,
-        alpha: f64,
-        lambdas: Floats<'py>,
-        options: SolverOptions,
-        max_nonzero: Option<usize>,
-        start: Option<WarmStart>,
-    ) -> PyResult<Bound<'py, PyDict>> {
-        let (py, lambdas, models) = (lambdas.py(), lambdas.as_slice()?, std::cell::OnceCell::new());
-        let start = match &start {
-            None => None,
-            Some(WarmStart::Slopes(slopes)) => Some(Start::Slopes(slopes.as_slice()?)),
-            Some(WarmStart::Solutions(lambdas, given)) => {
-                let given = given.coefficients()?;
-                Some(Start::Solutions(lambdas.as_slice()?, models.get_or_init(|| given)))
-            }
-        };
-        let options = Options { start, ..options.with_limit(max_nonzero) };
-        path_dict(py, py.detach(|| self.problem.path(alpha, lambdas, &options))?)
-    }
-
     fn lars_path<'py>(
         &self,
         py: Python<'py>,
@@ -170,22 +149,47 @@ impl Problem {
 }
 
 #[derive(FromPyObject)]
-enum WarmStart<'py> {
+pub enum WarmStart<'py> {
     Slopes(Floats<'py>),
     Solutions(Floats<'py>, Models<'py>),
 }
 
-/// Solves several `(problem, alpha, lambdas)` side by side.
+/// A `WarmStart` that the core can borrow from.
+enum OwnedStart {
+    Slopes(Vec<f64>),
+    Solutions(Vec<f64>, Coefficients),
+}
+
+impl WarmStart<'_> {
+    fn owned(&self) -> PyResult<OwnedStart> {
+        Ok(match self {
+            Self::Slopes(slopes) => OwnedStart::Slopes(slopes.as_slice()?.to_vec()),
+            Self::Solutions(lambdas, models) => {
+                OwnedStart::Solutions(lambdas.as_slice()?.to_vec(), models.coefficients()?)
+            }
+        })
+    }
+}
+
+/// Solves each `(problem, alpha, lambdas, start)`, side by side if there are several.
 #[pyfunction]
 pub fn paths<'py>(
     py: Python<'py>,
-    jobs: Vec<(Py<Problem>, f64, Floats)>,
+    jobs: Vec<(Py<Problem>, f64, Floats, Option<WarmStart>)>,
     options: SolverOptions,
+    max_nonzero: Option<usize>,
 ) -> PyResult<Vec<Bound<'py, PyDict>>> {
-    let jobs = jobs
-        .iter()
-        .map(|(problem, alpha, lambdas)| Ok((&problem.get().problem, *alpha, lambdas.as_slice()?)));
+    let starts = jobs.iter().map(|job| job.3.as_ref().map(WarmStart::owned).transpose());
+    let starts = starts.collect::<PyResult<Vec<_>>>()?;
+    let jobs = jobs.iter().zip(&starts).map(|((problem, alpha, lambdas, _), start)| {
+        let start = start.as_ref().map(|start| match start {
+            OwnedStart::Slopes(slopes) => Start::Slopes(slopes),
+            OwnedStart::Solutions(lambdas, models) => Start::Solutions(lambdas, models),
+        });
+        let options = Options { start, ..options.with_limit(max_nonzero) };
+        Ok((&problem.get().problem, *alpha, lambdas.as_slice()?, options))
+    });
     let jobs = jobs.collect::<PyResult<Vec<_>>>()?;
-    let paths = py.detach(|| crate::Problem::paths(&jobs, &options.with_limit(None)))?;
+    let paths = py.detach(|| crate::Problem::paths_with_options(&jobs))?;
     paths.into_iter().map(|path| path_dict(py, path)).collect()
 }
