@@ -1,17 +1,17 @@
 """The correction of Zou and Hastie (2005), which undoes the ridge part's shrinkage."""
 
 import warnings
-from typing import Any
 
 import numpy as np
 
 from . import _core
 from ._arrays import Floats
 from ._models import Models
+from ._path import Path
 from ._warnings import CorrectionWarning
 
 
-def corrected(problem: _core.Problem, path: dict[str, Any], ridges: Floats) -> dict[str, Any]:
+def corrected(problem: _core.Problem, path: Path, ridges: Floats) -> Path:
     """`path` with corrected models and their R², where `ridges` is λ(1 − α) for each.
 
     The paper multiplies slopes by 1 + λ(1 − α), for columns of variance 1. In general a column of
@@ -26,10 +26,10 @@ def corrected(problem: _core.Problem, path: dict[str, Any], ridges: Floats) -> d
         ridge_weights, floored, out=np.zeros_like(floored), where=ridge_weights > 0
     )
 
-    models = Models(*path["models"])
-    factors = 1 + shrinkage[models.columns] * np.repeat(ridges, np.diff(models.starts))
+    models = path.models
+    factors = 1 + shrinkage[models.columns] * np.repeat(ridges, models.n_nonzero)
     refitted, r_squared = problem.refit(models._replace(values=models.values * factors))
-    return {**path, "models": refitted, "r_squared": r_squared}
+    return path._replace(models=Models(*refitted), r_squared=r_squared)
 
 
 def warn_if_overshooting(lambdas: Floats, r_squared: Floats, stacklevel: int) -> None:

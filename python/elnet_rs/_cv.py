@@ -6,20 +6,22 @@ from typing import Any, Literal
 
 import numpy as np
 
-from . import _dask
-from ._arrays import Floats, vector
+from ._arrays import vector
 from ._checks import mix
+from ._curve import choose, still_falling
 from ._cv_result import ElnetCV
-from ._folds import Folds, Trial, choose
+from ._fit import warm_start
 from ._grid import Grid
 from ._measures import Measure
 from ._options import Options
+from ._report import Report, warn
 from ._results import ElnetFit
+from ._settings import Settings
 from ._setup import Setup
+from ._source import read
+from ._splits import Shuffle
+from ._trials import overall, run_trials
 from ._warnings import GridWarning
-
-# An error that falls by less than this share over the grid's last tenth has levelled off.
-_LEVEL = 1e-3
 
 
 def elnet_cv(
@@ -71,32 +73,16 @@ def elnet_cv(
             their weights, before any root is taken.
         seed: The seed of the shuffle; `None` for a fresh one.
     """
+    settings = Settings.among(locals())
     alphas = [mix(value) for value in vector(alpha, "alpha", "position").tolist()]
     if not alphas:
         raise ValueError("alpha is empty, but must have at least one value")
     grid, scoring = Grid.checked(lambdas, nlambda, lambda_min_ratio), Measure(measure)
-    if _dask.is_lazy(x) and not scoring.is_squared:
-        raise ValueError("Dask input keeps no rows, so measure must be 'rmse' or 'mse'")
-    setup = Setup(
-        x,
-        y,
-        weights=weights,
-        intercept=intercept,
-        standardize=standardize,
-        penalty_factor=penalty_factor,
-        lower=lower,
-        upper=upper,
-        options=options,
-        correction=correction,
-        max_nonzero=max_nonzero,
-        threads=threads,
-        progress=progress,
-        xtest=xtest,
-        residuals=residuals,
-    )
+    setup = Setup(read(x, y, weights, settings.options.memory_budget), settings)
+    report, guess = Report(setup, xtest), warm_start(start, setup.data.n_columns)
     with setup.progress:
-        folds = Folds(setup, x, cv, repeats, groups, seed)
-        problem, trials = folds.run(alphas, grid, scoring, start)
+        folds = setup.data.folds(cv, Shuffle.checked(cv, repeats, seed), groups, scoring)
+        problem, trials = run_trials(setup, folds, alphas, grid, scoring, guess)
         curves = [scoring.summarise(list(trial.scores.values())) for trial in trials]
         choices = [
             choose(trial.lambdas, *curve) for trial, curve in zip(trials, curves, strict=True)
@@ -107,26 +93,26 @@ def elnet_cv(
         trial, (best, sparser) = trials[winner], choices[winner]
 
         path = setup.finish(problem, trial.whole(), trial.lambdas * (1 - trial.alpha))
-        fields = setup.fields(problem, path, trial.alpha, trial.asked)
-        status, message = outcome(setup, trials)
+        status, message = overall(trials, settings.options)
+        chosen = ((place, models.take([best])) for place, models in trial.fits)
         result = ElnetCV(
-            path=ElnetFit(**fields),
+            path=report.fit(ElnetFit, problem, path, trial.asked, alpha=trial.alpha),
             alphas=np.array(alphas),
             lambda_opt=float(trial.lambdas[best]),
             lambda_1se=float(trial.lambdas[sparser]),
             measure=scoring.name,
-            oof_predictions=folds.out_of_fold(trial, best),
+            oof_predictions=folds.out_of_fold(chosen, setup.runtime),
             folds=folds.labels(),
             status=status,
             message=message,
             _winner=winner,
             _curves=tuple(
-                (np.array(trial.lambdas), *curve, np.diff(trial.whole()["models"][1]))
+                (np.array(trial.lambdas), *curve, trial.whole().models.n_nonzero)
                 for trial, curve in zip(trials, curves, strict=True)
             ),
         )
-    setup.warn({**fields, "status": status, "message": message})
-    if _still_falling(result.lambdas, result.cv_mean, best):
+    warn(result.path, status, message)
+    if still_falling(result.lambdas, result.cv_mean, best):
         cause = (
             "Raise max_nonzero"
             if len(trial.lambdas) < trial.asked
@@ -139,20 +125,3 @@ def elnet_cv(
             stacklevel=2,
         )
     return result
-
-
-def outcome(setup: Setup, trials: list[Trial]) -> tuple[int, str]:
-    """The status and message over every fold and α."""
-    lambdas = np.concatenate([trial.lambdas for trial in trials])
-    worst = np.concatenate(
-        [np.max([*trial.optimality, trial.whole()["optimality"]], axis=0) for trial in trials]
-    )
-    return setup.outcome(lambdas, worst <= setup.options.eps, worst)
-
-
-def _still_falling(lambdas: Floats, errors: Floats, best: int) -> bool:
-    order = np.argsort(lambdas)
-    if len(order) < 2 or not 0 < lambdas[best] == lambdas[order[0]]:
-        return False
-    earlier = errors[order[max(len(order) // 10, 1)]]
-    return bool(earlier - errors[best] > _LEVEL * abs(earlier))

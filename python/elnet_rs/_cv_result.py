@@ -7,6 +7,7 @@ import numpy as np
 
 from . import _frames, _plot
 from ._arrays import Floats, Indices
+from ._curve import Curve
 from ._results import ElnetFit, Model
 from ._stored import Stored
 
@@ -41,7 +42,7 @@ class ElnetCV(Stored):
     status: int
     message: str
     _winner: int
-    # Per α: λ, the error, its standard error, and the number of non-zero slopes.
+    # Per α, the fields of a `Curve`.
     _curves: tuple[tuple[Floats, Floats, Floats, Indices], ...]
 
     @property
@@ -87,7 +88,9 @@ class ElnetCV(Stored):
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the error against log λ, with its error bars and both chosen λ, on `ax` or a new figure."""
-        return _plot.cross_validation(self, ax)
+        curves = [Curve(*curve) for curve in self._curves]
+        chosen = self.lambda_opt, self.lambda_1se
+        return _plot.cross_validation(self.alphas, curves, self._winner, chosen, self.measure, ax)
 
     def _lambda(self, lam: Any) -> Any:
         if not isinstance(lam, str):

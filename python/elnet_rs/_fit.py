@@ -4,14 +4,16 @@ from typing import Any, Literal
 
 import numpy as np
 
-from . import _core
-from ._arrays import Floats, vector
+from ._arrays import vector
 from ._checks import mix, number
 from ._grid import Grid
-from ._models import Models
-from ._options import Options, en_options_aug_lars, resolve
+from ._options import Options, en_options_aug_lars
+from ._path import Start
+from ._report import Report, warn
 from ._results import ElnetFit, LarsPath, Model
-from ._setup import Setup
+from ._settings import Settings
+from ._setup import Job, Setup
+from ._source import read
 
 
 def elnet(
@@ -79,40 +81,23 @@ def elnet(
         TypeError: For input that does not hold real numbers.
         MemoryError: For work that does not fit in memory.
     """
+    settings = Settings.among(locals())
     alpha, grid = mix(alpha), Grid.checked(lambdas, nlambda, lambda_min_ratio)
-    setup = Setup(
-        x,
-        y,
-        weights=weights,
-        intercept=intercept,
-        standardize=standardize,
-        penalty_factor=penalty_factor,
-        lower=lower,
-        upper=upper,
-        options=options,
-        correction=correction,
-        max_nonzero=max_nonzero,
-        threads=threads,
-        progress=progress,
-        xtest=xtest,
-        residuals=residuals,
-    )
+    setup = Setup(read(x, y, weights, settings.options.memory_budget), settings)
+    report = Report(setup, xtest)
     with setup.progress:
         problem = setup.problem()
         lambdas = grid.of(problem, alpha)
         setup.progress.total = len(lambdas)
-        guess = warm_start(start, problem.shape[1])
-        [path] = _core.paths([(problem, alpha, lambdas, guess)], setup.options, setup.max_nonzero)
-        setup.progress.add(len(path["lambdas"]))
-        setup.require_any(path)
-        path = setup.finish(problem, path, path["lambdas"] * (1 - alpha))
-        fields = setup.fields(problem, path, alpha, len(lambdas))
-    setup.warn(fields)
-    return ElnetFit(**fields)
+        path = setup.path(Job(problem, alpha, lambdas, warm_start(start, setup.data.n_columns)))
+        path = setup.finish(problem, path, path.lambdas * (1 - alpha))
+        fit = report.fit(ElnetFit, problem, path, len(lambdas), alpha=alpha)
+    warn(fit, fit.status, fit.message)
+    return fit
 
 
-def warm_start(start: Any, p: int) -> Floats | tuple[Floats, Models] | None:
-    """`start` as the core takes it: slopes, or solutions with their λ."""
+def warm_start(start: Any, p: int) -> Start:
+    """The user's `start`, as the core takes it."""
     if start is None:
         return None
     start = getattr(start, "path", start)
@@ -154,32 +139,20 @@ def lars_path(
         y: The response.
         ridge: The fixed ridge weight; 0 gives the lasso.
     """
-    ridge, options = number(ridge, "ridge"), resolve(options or en_options_aug_lars())
+    options = options or en_options_aug_lars()
+    settings = Settings.among(locals())
+    ridge = number(ridge, "ridge")
     if options.solver != "lars":
         raise ValueError("only LARS finds knots: options must come from en_options_aug_lars()")
-    setup = Setup(
-        x,
-        y,
-        weights=weights,
-        intercept=intercept,
-        standardize=standardize,
-        penalty_factor=penalty_factor,
-        lower=lower,
-        upper=upper,
-        options=options,
-        correction=correction,
-        max_nonzero=max_nonzero,
-        threads=threads,
-        progress=progress,
-        xtest=xtest,
-        residuals=residuals,
-    )
+    setup = Setup(read(x, y, weights, options.memory_budget), settings)
+    report = Report(setup, xtest)
     with setup.progress:
         problem = setup.problem()
-        path, events = problem.lars_path(ridge, options, setup.max_nonzero)
-        setup.progress.add(len(path["lambdas"]))
-        setup.require_any(path)
-        path = setup.finish(problem, path, np.full(len(path["lambdas"]), ridge))
-        fields = setup.fields(problem, path, 1.0, None)
-    setup.warn(fields)
-    return LarsPath(**fields, ridge=ridge, _events=tuple(events))
+        path, events = setup.knots(problem, ridge)
+        knots = len(path.lambdas)
+        path = setup.finish(problem, path, np.full(knots, ridge))
+        fit = report.fit(
+            LarsPath, problem, path, knots, alpha=1.0, ridge=ridge, _events=tuple(events)
+        )
+    warn(fit, fit.status, fit.message)
+    return fit

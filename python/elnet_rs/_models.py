@@ -20,6 +20,10 @@ class Models(NamedTuple):
     values: Floats
     n_columns: int
 
+    @property
+    def n_nonzero(self) -> Indices:
+        return self.starts[1:] - self.starts[:-1]
+
     def take(self, wanted: Indices | list[int]) -> "Models":
         """Copies of some of the models."""
         spans = [slice(self.starts[k], self.starts[k + 1]) for k in wanted]
@@ -33,7 +37,7 @@ class Models(NamedTuple):
         models = np.arange(len(self.intercepts))
         dense = np.zeros((self.n_columns + 1, len(models)), order="F")
         dense[0] = self.intercepts
-        dense[self.columns + 1, np.repeat(models, np.diff(self.starts))] = self.values
+        dense[self.columns + 1, np.repeat(models, self.n_nonzero)] = self.values
         return dense
 
     def apply(

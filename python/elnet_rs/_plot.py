@@ -4,15 +4,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ._arrays import Floats, Indices
+from ._arrays import Floats, Indices, Names
 from ._checks import count
+from ._curve import Curve
 from ._extras import require
+from ._models import Models
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-    from ._cv_result import ElnetCV
-    from ._results import ElnetFit
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart, and one more.
 _COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#7B3294"]
@@ -20,15 +19,23 @@ _GREY = "#B8B8B8"
 _LONGEST_LABEL = 28
 
 
-def path(fit: "ElnetFit", ax: "Axes | None", labels: int) -> "Axes":
+def path(
+    lambdas: Floats,
+    models: Models,
+    names: Names,
+    scales: Floats | None,
+    ax: "Axes | None",
+    labels: int,
+) -> "Axes":
     labels = count(labels, "labels", 0)
-    ax, shown = _prepare(ax, fit.lambdas, fit.n_nonzero)
+    ax, shown = _prepare(ax, lambdas, models.n_nonzero)
     from matplotlib.collections import LineCollection
 
-    lambdas, used = fit.lambdas[shown], np.unique(fit._all.columns)
-    slopes = fit.slopes.tocsr()[used].toarray()[:, shown]
-    if fit._scales is not None:
-        slopes *= fit._scales[used, None]
+    used, places = np.unique(models.columns, return_inverse=True)
+    slopes = models._replace(columns=places, n_columns=len(used)).dense()[1:, shown]
+    lambdas = lambdas[shown]
+    if scales is not None:
+        slopes *= scales[used, None]
     # The main variables are those that are large for long, not the wild ones at the path's end.
     sizes = np.abs(slopes)
     shares = sizes / np.maximum(sizes.max(axis=0, initial=0), np.finfo(float).tiny)
@@ -45,35 +52,44 @@ def path(fit: "ElnetFit", ax: "Axes | None", labels: int) -> "Axes":
     for row, colour in zip(slopes[main], colours, strict=True):
         ax.plot(lambdas, row, color=colour, linewidth=1.6, marker=marker)
     ax.autoscale_view()
-    ax.set_ylabel("Coefficient" if fit._scales is None else "Coefficient × standard deviation of x")
-    _label_ends(ax, [fit.feature_names[j] for j in used[main]], slopes[main, -1], colours)
+    ax.set_ylabel("Coefficient" if scales is None else "Coefficient × standard deviation of x")
+    _label_ends(ax, [names[j] for j in used[main]], slopes[main, -1], colours)
     return ax
 
 
-def cross_validation(cv: "ElnetCV", ax: "Axes | None") -> "Axes":
-    ax, shown = _prepare(ax, cv.lambdas, cv.path.n_nonzero)
-    several = len(cv.alphas) > 1
+def cross_validation(
+    alphas: Floats,
+    curves: list[Curve],
+    winner: int,
+    chosen: tuple[float, float],
+    measure: str,
+    ax: "Axes | None",
+) -> "Axes":
+    """`chosen` is the λ of the best error and that of the 1-SE rule."""
+    curve = curves[winner]
+    ax, shown = _prepare(ax, curve.lambdas, curve.n_nonzero)
+    several = len(alphas) > 1
     ax.errorbar(
-        cv.lambdas[shown],
-        cv.cv_mean[shown],
-        cv.cv_se[shown],
+        curve.lambdas[shown],
+        curve.mean[shown],
+        curve.standard_error[shown],
         fmt="o",
         markersize=3,
         color=_COLOURS[0],
         ecolor=_GREY,
         elinewidth=0.9,
-        label=f"α = {cv.alpha_opt:g}, ± 1 SE" if several else "Mean ± 1 SE",
+        label=f"α = {alphas[winner]:g}, ± 1 SE" if several else "Mean ± 1 SE",
     )
-    others = [k for k in range(len(cv.alphas)) if k != cv._winner]
+    others = [k for k in range(len(alphas)) if k != winner]
     for turn, k in enumerate(others):
-        lambdas, errors = cv._curves[k][:2]
+        lambdas, errors = curves[k].lambdas, curves[k].mean
         order, colour = _descending(lambdas), _COLOURS[2 + turn % (len(_COLOURS) - 2)]
         ax.plot(
-            lambdas[order], errors[order], color=colour, linewidth=1, label=f"α = {cv.alphas[k]:g}"
+            lambdas[order], errors[order], color=colour, linewidth=1, label=f"α = {alphas[k]:g}"
         )
     for name, lam, style in (
-        ("Least error", cv.lambda_opt, "--"),
-        ("1-SE rule", cv.lambda_1se, ":"),
+        ("Least error", chosen[0], "--"),
+        ("1-SE rule", chosen[1], ":"),
     ):
         ax.axvline(
             lam,
@@ -82,7 +98,7 @@ def cross_validation(cv: "ElnetCV", ax: "Axes | None") -> "Axes":
             linewidth=1.2,
             label=f"{name}: λ = {float(f'{lam:.3g}'):g}",
         )
-    name = cv.measure.upper() if cv.measure in ("rmse", "mse", "mae") else cv.measure
+    name = measure.upper() if measure in ("rmse", "mse", "mae") else measure
     ax.set_ylabel(f"Cross-validated {name}", parse_math=False, usetex=False)
     ax.legend(fontsize="small", framealpha=1, edgecolor="none")
     return ax

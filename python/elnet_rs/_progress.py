@@ -4,8 +4,6 @@ import sys
 import time
 from typing import Any
 
-from ._checks import flag
-
 DELAY = 2.0
 
 
@@ -14,7 +12,7 @@ class Progress:
 
     def __init__(self, wanted: bool | None) -> None:
         self.total: int | None = None
-        self._wanted = None if wanted is None else flag(wanted, "progress")
+        self._wanted = wanted
         self._began = time.monotonic()
         self._done = 0
         self._bar: Any = None

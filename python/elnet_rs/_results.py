@@ -144,7 +144,7 @@ class ElnetFit(_Linear):
     @property
     def n_nonzero(self) -> Indices:
         """Per λ, the number of non-zero slopes."""
-        return np.diff(self._all.starts)
+        return self._all.n_nonzero
 
     def coef(self, lam: Any = None) -> Floats:
         """The intercept and the slopes at `lam`: a vector for one λ, else one column per λ.
@@ -189,7 +189,7 @@ class ElnetFit(_Linear):
             ax: The matplotlib axes to draw on; by default, those of a new figure.
             labels: How many of the main variables to name.
         """
-        return _plot.path(self, ax, labels)
+        return _plot.path(self.lambdas, self._all, self.feature_names, self._scales, ax, labels)
 
     def _at(self, lam: Any) -> Models:
         return self._all if lam is None else self._all.take(self._find(lam))

@@ -5,7 +5,6 @@ sample weights are normalised, and nothing is standardised or corrected.
 """
 
 import numbers
-import warnings
 from typing import Any, ClassVar
 
 import numpy as np
@@ -13,15 +12,18 @@ import numpy as np
 from . import _core, _input, _stored
 from ._arrays import Floats, is_sparse, library, real_array, vector
 from ._checks import mix
-from ._cv import outcome
+from ._curve import choose
 from ._extras import require
-from ._folds import Folds, choose
 from ._grid import Grid, penalties
 from ._measures import Measure
 from ._models import Models
 from ._options import EPS, Options, en_options_aug_lars, en_options_auto, en_options_dal
-from ._setup import Setup
-from ._warnings import ConvergenceWarning
+from ._path import Path
+from ._settings import Settings
+from ._setup import Job, Setup
+from ._source import InMemory
+from ._status import outcome, warn_if_unsolved
+from ._trials import overall, run_trials
 
 require("sklearn", "sklearn")
 
@@ -95,14 +97,7 @@ class _Regressor(RegressorMixin, BaseEstimator):
         _input.require_same_index(X=table.index, y=_input.pandas_index(y))
         return table
 
-    def _setup(
-        self,
-        table: _input.Table,
-        y: Any,
-        sample_weight: Any,
-        threads: int | None,
-        progress: bool = False,
-    ) -> Setup:
+    def _settings(self, threads: int | None = None, progress: bool = False) -> Settings:
         # An answer that is exact anyway gains nothing from a looser tolerance.
         eps = min(max(self.tol, 1e-15), EPS)
         options = self.solver
@@ -114,33 +109,25 @@ class _Regressor(RegressorMixin, BaseEstimator):
             )
         if self.positive and self.lower is not None:
             raise ValueError("positive=True is lower=0: pass only one of the two")
-        if isinstance(sample_weight, numbers.Real):
-            sample_weight = np.full(table.matrix.shape[0], sample_weight)
-        return Setup(
-            table,
-            y,
-            weights=sample_weight,
+        return Settings(
             intercept=self.fit_intercept,
-            standardize=False,
             penalty_factor=self.penalty_factor,
             lower=0.0 if self.positive else self.lower,
             upper=self.upper,
             options=options,
-            correction=False,
-            max_nonzero=None,
             threads=threads,
             progress=progress,
         )
 
     def _keep(
-        self, table: _input.Table, fits: list[tuple[dict[str, Any], int]], variances: list[float]
+        self, table: _input.Table, fits: list[tuple[Path, int]], variances: list[float]
     ) -> None:
         """Sets the fitted attributes from one (path, index of λ) per target."""
-        dense = np.hstack([Models(*path["models"]).take([k]).dense() for path, k in fits])
-        steps = [max(int(path["n_steps"][k]), 1) for path, k in fits]
+        dense = np.hstack([path.models.take([k]).dense() for path, k in fits])
+        steps = [max(int(path.n_steps[k]), 1) for path, k in fits]
         # Scaled by 1 + optimality, the residual is dual feasible, and leaves this share of the
         # objective, which is at most its value at no slopes.
-        gaps = np.array([path["optimality"][k] for path, k in fits]) * variances
+        gaps = np.array([path.optimality[k] for path, k in fits]) * variances
         single = len(fits) == 1
         self.coef_ = dense[1:, 0] if single else dense[1:].T
         self.intercept_ = dense[0, 0] if single else dense[0]
@@ -150,9 +137,8 @@ class _Regressor(RegressorMixin, BaseEstimator):
         if table.names is not None and table.labelled:
             self.feature_names_in_ = np.array(table.names, dtype=object)
 
-    def _variance(self, setup: Setup) -> float:
-        assert isinstance(setup.data, _input.Rows)
-        y, weights = setup.data.y, setup.data.weights
+    def _variance(self, data: InMemory) -> float:
+        y, weights = data.rows.y, data.rows.weights
         centre = np.average(y, weights=weights) if self.fit_intercept else 0.0
         return float(np.average((y - centre) ** 2, weights=weights))
 
@@ -172,9 +158,10 @@ def _is_matrix(X: Any) -> bool:
     return hasattr(type(X), "columns") or (X if is_sparse(X) else real_array(X, "X")).ndim == 2
 
 
-def _warn(status: int, message: str) -> None:
-    if status:
-        warnings.warn(message, ConvergenceWarning, stacklevel=3)
+def _data(X: Any, table: _input.Table, y: Any, sample_weight: Any) -> InMemory:
+    if isinstance(sample_weight, numbers.Real):
+        sample_weight = np.full(table.matrix.shape[0], sample_weight)
+    return InMemory(X, y, sample_weight, table)
 
 
 class ElasticNet(MultiOutputMixin, _Regressor):
@@ -236,16 +223,18 @@ class ElasticNet(MultiOutputMixin, _Regressor):
         if previous is not None and previous.shape != (len(targets), table.matrix.shape[1]):
             previous = None
 
-        fits, variances = [], []
+        settings, fits, variances = self._settings(), [], []
         for k, target in enumerate(targets):
-            setup = self._setup(table, target, sample_weight, None)
+            data = _data(X, table, target, sample_weight)
+            setup = Setup(data, settings)
             problem = setup.problem()
             lambdas = np.array([self.alpha * problem.mean_weight])
             start = None if previous is None else vector(previous[k], "coef_")
-            [path] = _core.paths([(problem, self.l1_ratio, lambdas, start)], setup.options, None)
-            _warn(*setup.outcome(lambdas, path["converged"], path["optimality"]))
+            path = setup.path(Job(problem, self.l1_ratio, lambdas, start))
+            solved = outcome(lambdas, path.converged, path.optimality, settings.options)
+            warn_if_unsolved(*solved, stacklevel=2)
             fits.append((path, 0))
-            variances.append(self._variance(setup))
+            variances.append(self._variance(data))
         self._keep(table, fits, variances)
         if y.ndim == 2 and self.fit_intercept:
             self.intercept_ = np.atleast_1d(self.intercept_)
@@ -316,9 +305,9 @@ class ElasticNetCV(_Regressor):
                 "ElasticNetCV takes one target: for multi-task outputs, fit each column"
             )
         threads = self.n_jobs if self.n_jobs and self.n_jobs > 0 else None
-        setup = self._setup(
-            table, column_or_1d(y, warn=True), sample_weight, threads, bool(self.verbose)
-        )
+        settings = self._settings(threads, bool(self.verbose))
+        data = _data(X, table, column_or_1d(y, warn=True), sample_weight)
+        setup, measure = Setup(data, settings), Measure("mse")
         ratios = [mix(ratio, "l1_ratio") for ratio in vector(self.l1_ratio, "l1_ratio").tolist()]
         if self.alphas is None or isinstance(self.alphas, numbers.Integral):
             grid = Grid(None, int(self.alphas or 100), self.eps)
@@ -326,9 +315,9 @@ class ElasticNetCV(_Regressor):
             grid = Grid(-np.sort(-penalties(self.alphas, "alphas")), 0, None)
 
         with setup.progress:
-            folds = Folds(setup, X, check_cv(self.cv), 1, groups, None)
-            problem, trials = folds.run(ratios, grid, Measure("mse"), normalise=True)
-        _warn(*outcome(setup, trials))
+            folds = data.folds(check_cv(self.cv), None, groups, measure)
+            problem, trials = run_trials(setup, folds, ratios, grid, measure, normalise=True)
+        warn_if_unsolved(*overall(trials, settings.options), stacklevel=2)
 
         # scikit-learn averages the folds' errors, where elnet_cv pools their rows.
         scores = [
@@ -353,7 +342,7 @@ class ElasticNetCV(_Regressor):
             ratios[winner],
         )
         self.mse_path_ = np.squeeze(errors)
-        self._keep(table, [(trials[winner].whole(), chosen)], [self._variance(setup)])
+        self._keep(table, [(trials[winner].whole(), chosen)], [self._variance(data)])
         return self
 
 

@@ -1,0 +1,37 @@
+"""The cross-validated error along λ, and the choices that are read from it."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ._arrays import Floats, Indices
+
+# An error that falls by less than this share over the grid's last tenth has levelled off.
+_LEVEL = 1e-3
+
+
+class Curve(NamedTuple):
+    lambdas: Floats
+    mean: Floats
+    standard_error: Floats
+    n_nonzero: Indices
+
+
+def choose(lambdas: Floats, mean: Floats, standard_error: Floats) -> tuple[int, int]:
+    """Where the error is least, and the largest λ within one standard error of that."""
+    if np.isnan(mean).all():
+        raise ValueError("measure gave NaN at every λ")
+
+    def largest_within(limit: float) -> int:
+        return int(np.where(mean <= limit, lambdas, -1).argmax())
+
+    best = largest_within(np.nanmin(mean))
+    return best, largest_within(mean[best] + np.nan_to_num(standard_error[best]))
+
+
+def still_falling(lambdas: Floats, errors: Floats, best: int) -> bool:
+    order = np.argsort(lambdas)
+    if len(order) < 2 or not 0 < lambdas[best] == lambdas[order[0]]:
+        return False
+    earlier = errors[order[max(len(order) // 10, 1)]]
+    return bool(earlier - errors[best] > _LEVEL * abs(earlier))

@@ -1,0 +1,28 @@
+"""Solutions along λ, as the core returns them."""
+
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._arrays import Floats, Indices
+from ._models import Models
+
+# Slopes, or earlier solutions with their λ.
+Start: TypeAlias = Floats | tuple[Floats, Models] | None
+
+
+class Path(NamedTuple):
+    """Each field has one entry per λ, and is the `ElnetFit` attribute of that name."""
+
+    models: Models
+    lambdas: Floats
+    optimality: Floats
+    converged: NDArray[np.bool_]
+    r_squared: Floats
+    n_steps: Indices
+    n_inner_steps: Indices
+
+    @staticmethod
+    def from_core(path: dict[str, Any]) -> "Path":
+        return Path(Models(*path["models"]), *(path[name] for name in Path._fields[1:]))
