@@ -10,7 +10,7 @@ LAYERS = {
     "basics": ["_extras", "_warnings", "_checks", "_stored", "_options", "_progress", "_core"],
     "input": ["_arrays", "_frames", "_input", "_splits", "_dask"],
     "records": ["_models", "_path", "_status", "_settings", "_grid", "_measures", "_curve"],
-    "data": ["_folds", "_source"],
+    "data": ["_depth", "_folds", "_source"],
     "solving": ["_correction", "_setup", "_trials"],
     "results": ["_plot", "_results", "_report"],
     "public": ["_fit", "_cv_result", "_cv", "sklearn", "__init__"],

@@ -6,11 +6,13 @@ import numpy as np
 
 from ._arrays import Floats, Indices
 
-# An error that falls by less than this share over the grid's last tenth has levelled off.
-_LEVEL = 1e-3
+# An error that falls by less than this share over the end of the grid has levelled off.
+LEVEL = 1e-3
 
 
 class Curve(NamedTuple):
+    """Per λ. The slopes are counted in the fit on all rows."""
+
     lambdas: Floats
     mean: Floats
     standard_error: Floats
@@ -34,4 +36,4 @@ def still_falling(lambdas: Floats, errors: Floats, best: int) -> bool:
     if len(order) < 2 or not 0 < lambdas[best] == lambdas[order[0]]:
         return False
     earlier = errors[order[max(len(order) // 10, 1)]]
-    return bool(earlier - errors[best] > _LEVEL * abs(earlier))
+    return bool(earlier - errors[best] > LEVEL * abs(earlier))

@@ -60,6 +60,10 @@ def elnet_cv(
 
     Centring, scaling, n and the correction come from the training rows of each fold.
 
+    Unless `lambdas` or `lambda_min_ratio` is given, the error curve decides how deep the grid goes:
+    past the end of `elnet`'s while the error is still falling, and not as far once a model of 100
+    slopes or more clearly overfits.
+
     Args:
         x: n × p predictors, in any form that `elnet` takes.
         y: The response.
@@ -83,40 +87,33 @@ def elnet_cv(
     with setup.progress:
         folds = setup.data.folds(cv, Shuffle.checked(cv, repeats, seed), groups, scoring)
         problem, trials = run_trials(setup, folds, alphas, grid, scoring, guess)
-        curves = [scoring.summarise(list(trial.scores.values())) for trial in trials]
-        choices = [
-            choose(trial.lambdas, *curve) for trial, curve in zip(trials, curves, strict=True)
-        ]
-        winner = int(
-            np.argmin([mean[best] for (mean, _), (best, _) in zip(curves, choices, strict=True)])
-        )
+        curves = [trial.curve for trial in trials]
+        choices = [choose(curve.lambdas, curve.mean, curve.standard_error) for curve in curves]
+        least = [curve.mean[best] for curve, (best, _) in zip(curves, choices, strict=True)]
+        winner = int(np.argmin(least))
         trial, (best, sparser) = trials[winner], choices[winner]
 
         path = setup.finish(problem, trial.whole(), trial.lambdas * (1 - trial.alpha))
         status, message = overall(trials, settings.options)
-        chosen = ((place, models.take([best])) for place, models in trial.fits)
         result = ElnetCV(
             path=report.fit(ElnetFit, problem, path, trial.asked, alpha=trial.alpha),
             alphas=np.array(alphas),
             lambda_opt=float(trial.lambdas[best]),
             lambda_1se=float(trial.lambdas[sparser]),
             measure=scoring.name,
-            oof_predictions=folds.out_of_fold(chosen, setup.runtime),
+            oof_predictions=folds.out_of_fold(trial.fold_models(best), setup.runtime),
             folds=folds.labels(),
             status=status,
             message=message,
             _winner=winner,
-            _curves=tuple(
-                (np.array(trial.lambdas), *curve, trial.whole().models.n_nonzero)
-                for trial, curve in zip(trials, curves, strict=True)
-            ),
+            _curves=tuple(tuple(map(np.array, curve)) for curve in curves),
         )
     warn(result.path, status, message)
-    if still_falling(result.lambdas, result.cv_mean, best):
+    if not (grid.is_open and trial.ended) and still_falling(trial.lambdas, trial.curve.mean, best):
         cause = (
-            "Raise max_nonzero"
-            if len(trial.lambdas) < trial.asked
-            else "Use a smaller lambda_min_ratio, or smaller lambdas"
+            "Use a smaller lambda_min_ratio, or smaller lambdas"
+            if trial.ended
+            else "Raise max_nonzero"
         )
         warnings.warn(
             f"the best λ ({result.lambda_opt:.4g}) is the grid's last, and the error is still "

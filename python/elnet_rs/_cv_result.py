@@ -43,7 +43,7 @@ class ElnetCV(Stored):
     message: str
     _winner: int
     # Per α, the fields of a `Curve`.
-    _curves: tuple[tuple[Floats, Floats, Floats, Indices], ...]
+    _curves: tuple[tuple[Any, ...], ...]
 
     @property
     def alpha_opt(self) -> float:
@@ -58,12 +58,12 @@ class ElnetCV(Stored):
     @property
     def cv_mean(self) -> Floats:
         """Per λ, the error at `alpha_opt`, pooled over all held-out rows."""
-        return self._curves[self._winner][1]
+        return Curve(*self._curves[self._winner]).mean
 
     @property
     def cv_se(self) -> Floats:
         """Per λ, the standard error over the folds of one repeat, averaged over repeats."""
-        return self._curves[self._winner][2]
+        return Curve(*self._curves[self._winner]).standard_error
 
     def coef(self, lam: Any = "opt") -> Floats:
         """The intercept and the slopes at `"opt"`, `"1se"` or a λ of the grid."""

@@ -88,7 +88,7 @@ def elnet(
     with setup.progress:
         problem = setup.problem()
         lambdas = grid.of(problem, alpha)
-        setup.progress.total = len(lambdas)
+        setup.progress.expect(len(lambdas))
         path = setup.path(Job(problem, alpha, lambdas, warm_start(start, setup.data.n_columns)))
         path = setup.finish(problem, path, path.lambdas * (1 - alpha))
         fit = report.fit(ElnetFit, problem, path, len(lambdas), alpha=alpha)

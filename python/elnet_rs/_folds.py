@@ -14,8 +14,8 @@ from ._splits import Split
 
 # Folds that are prepared at one time: each holds vectors of length n and p, or a Gram matrix.
 _BATCH = 32
-# Errors from moments are differences. Below this share of the largest, rows are more accurate.
-_CANCELLATION = 1e-7
+# An error from moments is a difference of terms. Below this share of them, rows are more accurate.
+_CANCELLATION = 1e-8
 
 
 class Place(NamedTuple):
@@ -75,7 +75,7 @@ class RowFolds:
     def score(self, fold: Fold, models: Models, runtime: _core.Runtime) -> Score:
         if fold.held_out is not None and self.measure.is_squared:
             score = _from_moments(fold.held_out, models, runtime)
-            if score.losses.min() >= _CANCELLATION * score.losses.max():
+            if (score.losses >= _CANCELLATION * _term_sizes(fold.problem, models)).all():
                 return score
         rows, test = self.rows, self._test(fold.place)
         weights = None if rows.weights is None else rows.weights[test]
@@ -129,6 +129,17 @@ class MomentFolds:
 
     def labels(self) -> None:
         return None
+
+
+def _term_sizes(problem: _core.Problem, models: Models) -> Floats:
+    """Per model, the variance that its fitted values would have if no columns cancelled."""
+    spreads = np.sqrt(problem.column_stats()[0] / problem.mean_weight)
+    count = len(models.intercepts)
+    owners = np.repeat(np.arange(count), models.n_nonzero)
+    sizes: Floats = np.square(
+        np.bincount(owners, np.abs(models.values) * spreads[models.columns], count), dtype=float
+    )
+    return sizes
 
 
 def _from_moments(held_out: _core.Moments, models: Models, runtime: _core.Runtime) -> Score:

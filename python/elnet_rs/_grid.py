@@ -13,6 +13,8 @@ from ._checks import count, number
 # λ_max grows without bound as α falls, while the path that matters does not move.
 LEAST_ALPHA = 1e-3
 RIDGE_DEGREES_OF_FREEDOM = 0.1
+# The end of an extended grid, over its top: a smaller penalty is lost in rounding.
+DEEPEST_RATIO = 1e-14
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,13 @@ class Grid:
     lambdas: Floats | None
     size: int
     ratio: float | None
+    # Whether cross-validation may go on past `ratio` at an α under `LEAST_ALPHA`.
+    extends_near_ridge: bool = False
+
+    @property
+    def is_open(self) -> bool:
+        """Whether the user has left the grid's depth open."""
+        return self.lambdas is None and self.ratio is None
 
     @staticmethod
     def checked(lambdas: Any, nlambda: Any, lambda_min_ratio: Any) -> "Grid":
@@ -35,15 +44,18 @@ class Grid:
             None if lambdas is None else penalties(lambdas, "lambdas"), size, lambda_min_ratio
         )
 
-    def of(self, problem: _core.Problem, alpha: float) -> Floats:
+    def of(self, problem: _core.Problem, alpha: float, extended: bool = False) -> Floats:
+        """The λ; if `extended`, a recipe's go on at their spacing down to `DEEPEST_RATIO`."""
         if self.lambdas is not None:
             return self.lambdas
         n, p = problem.shape
         ratio = self.ratio or (1e-6 if n < p else 1e-5 * 10 ** math.floor(math.log10(p / n)))
         top = problem.lambda_max(max(alpha, LEAST_ALPHA)) if alpha > 0 else _ridge_top(problem)
-        lambdas: Floats = (top or 1.0) * float(ratio) ** (
-            np.arange(self.size) / max(self.size - 1, 1)
-        )
+        steps, size = max(self.size - 1, 1), self.size
+        if extended and size > 1 and DEEPEST_RATIO < ratio < 1:
+            deepest = math.floor(round(steps * math.log(DEEPEST_RATIO, ratio), 6))
+            size = min(deepest + 1, _core.MAX_LAMBDAS)
+        lambdas: Floats = (top or 1.0) * float(ratio) ** (np.arange(size) / steps)
         return lambdas
 
 

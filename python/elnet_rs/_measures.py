@@ -87,7 +87,7 @@ class Measure:
     def _standard_error(self, scores: list[Score]) -> Floats:
         errors = self._finish(np.array([score.losses for score in scores]))
         # In units of the largest error, so that the square of a squared error cannot overflow.
-        unit = np.abs(errors).max() or 1.0
+        unit = np.maximum(np.abs(errors).max(axis=0), np.finfo(float).tiny)
         variance = _mean(((errors - _mean(errors, scores)) / unit) ** 2, scores)
         standard_error: Floats = unit * np.sqrt(variance / max(len(scores) - 1, 1))
         return standard_error

@@ -32,6 +32,24 @@ class Models(NamedTuple):
         values = np.concatenate([self.values[:0], *(self.values[span] for span in spans)])
         return Models(self.intercepts[wanted], starts, columns, values, self.n_columns)
 
+    def first(self, count: int) -> "Models":
+        """The first `count` models, holding nothing of the others."""
+        return self if count == len(self.intercepts) else self.take(list(range(count)))
+
+    @staticmethod
+    def joined(parts: "list[Models]") -> "Models":
+        """The models of all `parts`, in order."""
+        if len(parts) == 1:
+            return parts[0]
+        counts = np.concatenate([[0], *(part.n_nonzero for part in parts)])
+        return Models(
+            np.concatenate([part.intercepts for part in parts]),
+            np.cumsum(counts, dtype=np.intp),
+            np.concatenate([part.columns for part in parts]),
+            np.concatenate([part.values for part in parts]),
+            parts[0].n_columns,
+        )
+
     def dense(self) -> Floats:
         """(p + 1) × L, with the intercepts in row 0."""
         models = np.arange(len(self.intercepts))

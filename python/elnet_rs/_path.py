@@ -26,3 +26,16 @@ class Path(NamedTuple):
     @staticmethod
     def from_core(path: dict[str, Any]) -> "Path":
         return Path(Models(*path["models"]), *(path[name] for name in Path._fields[1:]))
+
+    @staticmethod
+    def joined(parts: "list[Path]") -> "Path":
+        models, *per_lambda = zip(*parts, strict=True)
+        return Path(Models.joined(list(models)), *map(np.concatenate, per_lambda))
+
+    def first(self, count: int) -> "Path":
+        return Path._make([self.models.first(count), *(values[:count] for values in self[1:])])
+
+    def onward(self) -> Start:
+        """The start for a path that goes on from this one: its last two solutions."""
+        last = list(range(len(self.lambdas)))[-2:]
+        return self.lambdas[last], self.models.take(last)

@@ -11,7 +11,7 @@ class Progress:
     """Counts solved λ across the core's calls, each of which reports its own count."""
 
     def __init__(self, wanted: bool | None) -> None:
-        self.total: int | None = None
+        self._total: int | None = None
         self._wanted = wanted
         self._began = time.monotonic()
         self._done = 0
@@ -25,14 +25,20 @@ class Progress:
         if self._bar is None:
             from tqdm.auto import tqdm
 
-            self._bar = tqdm(total=self.total, initial=self._done + solved, desc="elnet", unit="λ")
-        self._bar.total = self.total
+            self._bar = tqdm(total=self._total, initial=self._done + solved, desc="elnet", unit="λ")
+        self._bar.total = self._total
         self._bar.update(max(self._done + solved - self._bar.n, 0))
 
     def add(self, solved: int) -> None:
         """Records the count of a call that has ended."""
         self._done += solved
         self(0)
+
+    def expect(self, more: int) -> None:
+        """Says how many λ are thought to be left."""
+        self._total = self._done + more
+        if self._bar is not None:
+            self(0)
 
     def __enter__(self) -> "Progress":
         return self
