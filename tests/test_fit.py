@@ -241,3 +241,23 @@ def test_a_missing_extra_says_how_to_install_it():
     first, second = run_python(code).splitlines()
     assert 'pip install ".[plot]"' in first
     assert 'pip install ".[sklearn]"' in second
+
+
+@pytest.mark.parametrize("solver", ["LARS", "cd", None])
+def test_an_unknown_solver_is_refused(solver):
+    with pytest.raises(ValueError, match="solver must be one of"):
+        en.Options(solver, 1e-7, 2**30)
+
+
+def test_large_arrays_are_worked_on_in_blocks_that_let_ctrl_c_in(monkeypatch):
+    x, y = simulate()
+    whole = en.elnet_cv(x, y, 0.5, measure="mae")
+    sizes, subtract = [], np.subtract
+    monkeypatch.setattr("elnet_rs._interrupts._ENTRIES", 200)
+    monkeypatch.setattr(
+        np, "subtract", lambda a, b, out: sizes.append(out.size) or subtract(a, b, out=out)
+    )
+    cv = en.elnet_cv(x, y, 0.5, measure="mae")
+    assert max(sizes) <= 200
+    assert_close(cv.path.residuals, y[:, None] - cv.path.predict(x), 1e-12)
+    assert_close(cv.cv_mean, whole.cv_mean, 1e-12)

@@ -8,8 +8,17 @@ import pytest
 
 LAYERS = {
     "basics": ["_extras", "_warnings", "_checks", "_stored", "_options", "_progress", "_core"],
-    "input": ["_arrays", "_frames", "_input", "_splits", "_dask"],
-    "records": ["_models", "_path", "_status", "_settings", "_grid", "_measures", "_curve"],
+    "input": ["_arrays", "_interrupts", "_frames", "_input", "_splits", "_dask"],
+    "records": [
+        "_models",
+        "_path",
+        "_status",
+        "_settings",
+        "_chosen",
+        "_grid",
+        "_measures",
+        "_curve",
+    ],
     "data": ["_depth", "_folds", "_source"],
     "solving": ["_correction", "_setup", "_trials"],
     "results": ["_plot", "_results", "_report"],

@@ -55,5 +55,5 @@ def test_odd_paths_can_be_drawn():
         ax = fit.plot()
         ax.figure.savefig(io.BytesIO())
         assert ax.xaxis_inverted()
-    with pytest.raises(ValueError, match="every λ is 0"):
+    with pytest.raises(ValueError, match="every lambda is 0"):
         en.elnet(x, y, 1, lambdas=0).plot()

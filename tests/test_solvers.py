@@ -169,7 +169,7 @@ def test_a_bad_start_changes_nothing(options):
 def test_running_out_of_steps_is_reported_once(solver):
     x, y = simulate(40, 120, rho=0.8)
     with pytest.warns(
-        en.ConvergenceWarning, match="did not converge, first λ = .* Raise maxit"
+        en.ConvergenceWarning, match="did not converge, first lambda = .* Raise maxit"
     ) as caught:
         fit = en.elnet(x, y, 0.9, nlambda=12, correction=False, options=SOLVERS[solver](maxit=1))
     assert [str(warning.message) for warning in caught] == [fit.message]

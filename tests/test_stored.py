@@ -14,14 +14,14 @@ from helpers import FIXTURES, assert_close, simulate
 from sklearn import linear_model
 
 
-@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
-def test_the_sample_of_each_format_opens_whole(version):
-    stored = pickle.loads((FIXTURES / f"stored_v{version}.pickle").read_bytes())
+@pytest.mark.parametrize("file", sorted(FIXTURES.glob("stored_v*.pickle")), ids=lambda f: f.stem)
+def test_the_sample_of_each_format_opens_whole(file):
+    stored = pickle.loads(file.read_bytes())
     x, y, fit, cv = (stored[name] for name in ("x", "y", "fit", "cv"))
     shuffled = pd.DataFrame(x, columns=list("abcd"))[list("dcab")]
     for result in (fit, cv, cv.path, stored["knots"], stored["model"]):
         assert {field.name for field in dataclasses.fields(result)} <= set(vars(result))
-        assert repr(result)
+        assert repr(result).isascii()
         assert len(result.to_frame())
 
     def reference(lam, alpha, x=x):
@@ -42,6 +42,25 @@ def test_the_sample_of_each_format_opens_whole(version):
     assert_close(
         stored["cv_estimator"].predict(shuffled), reference(stored["cv_estimator"].alpha_, 0.5)
     )
+
+
+def test_a_cross_validation_of_format_1_gains_what_came_later():
+    stored = pickle.loads((FIXTURES / "stored_v1.pickle").read_bytes())
+    x, y, cv = stored["x"], stored["y"], stored["cv"]
+    assert not cv.maximised
+    assert_close(cv.refit(x, y).coefficients[:, 0], cv.coef())
+    with pytest.raises(ValueError, match="standardize=True"):
+        en.elnet(x, y, cv.alpha_opt, lambdas=cv.lambda_opt)
+
+
+def test_settings_that_format_1_did_not_keep_are_not_guessed():
+    x, y = simulate()
+    fields = en.elnet_cv(x, y, 0.5, lower=0).__getstate__()["fields"]
+    del fields["maximised"], fields["_settings"]
+    old = object.__new__(en.ElnetCV)
+    old.__setstate__({"format_version": 1, "fields": fields})
+    with pytest.raises(ValueError, match=r"without its lower.*lower=lower"):
+        old.refit(x, y)
 
 
 def everything():

@@ -1,5 +1,6 @@
 """Elastic net regression, solved exactly and certified at every λ."""
 
+from ._chosen import ChosenLambda
 from ._core import __version__
 from ._cv import elnet_cv
 from ._cv_result import ElnetCV
@@ -9,6 +10,7 @@ from ._results import ElnetFit, LarsPath, Model
 from ._warnings import ConvergenceWarning, CorrectionWarning, GridWarning
 
 __all__ = [
+    "ChosenLambda",
     "ConvergenceWarning",
     "CorrectionWarning",
     "ElnetCV",
@@ -27,5 +29,5 @@ __all__ = [
 ]
 
 # Pickles name a class by its module: the public one leaves the private ones free to move.
-for _class in (ElnetCV, ElnetFit, LarsPath, Model, Options):
+for _class in (ChosenLambda, ElnetCV, ElnetFit, LarsPath, Model, Options):
     _class.__module__ = __name__

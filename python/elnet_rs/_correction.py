@@ -35,7 +35,7 @@ def corrected(problem: _core.Problem, path: Path, ridges: Floats) -> Path:
 def warn_if_overshooting(lambdas: Floats, r_squared: Floats, stacklevel: int) -> None:
     if (worse := r_squared < -1e-9).any():
         warnings.warn(
-            f"at {worse.sum()} of {len(lambdas)} λ (worst: {lambdas[r_squared.argmin()]:.4g}) the "
+            f"at {worse.sum()} of {len(lambdas)} lambdas (worst: {lambdas[r_squared.argmin()]:.4g}) the "
             "corrected slopes fit the training data worse than no slopes at all. The correction "
             "overshoots when alpha is small and columns are correlated: use correction=False",
             CorrectionWarning,

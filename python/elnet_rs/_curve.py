@@ -22,7 +22,7 @@ class Curve(NamedTuple):
 def choose(lambdas: Floats, mean: Floats, standard_error: Floats) -> tuple[int, int]:
     """Where the error is least, and the largest λ within one standard error of that."""
     if np.isnan(mean).all():
-        raise ValueError("measure gave NaN at every λ")
+        raise ValueError("measure gave NaN at every lambda")
 
     def largest_within(limit: float) -> int:
         return int(np.where(mean <= limit, lambdas, -1).argmax())

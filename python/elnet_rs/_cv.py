@@ -8,6 +8,7 @@ import numpy as np
 
 from ._arrays import vector
 from ._checks import mix
+from ._chosen import require_own_scaling
 from ._curve import choose, still_falling
 from ._cv_result import ElnetCV
 from ._fit import warm_start
@@ -72,9 +73,10 @@ def elnet_cv(
             of `(train, test)` index pairs.
         repeats: How many times to shuffle, if `cv` is a number.
         groups: A label per row; rows with the same label stay in one fold.
-        measure: `"rmse"`, `"mse"`, `"mae"`, or a function `(y_true, y_pred)` that returns a loss
-            (with `weights`, it also gets `sample_weight=`). Errors are pooled over rows, with
-            their weights, before any root is taken.
+        measure: `"rmse"`, `"mse"`, `"mae"`, or a function `(y_true, y_pred)`, which gets copies
+            (and with `weights`, also `sample_weight=`). One that rates good predictions above
+            noisy ones is a score, and is maximised. Errors are pooled over rows, with their
+            weights, before any root is taken.
         seed: The seed of the shuffle; `None` for a fresh one.
     """
     settings = Settings.among(locals())
@@ -82,6 +84,7 @@ def elnet_cv(
     if not alphas:
         raise ValueError("alpha is empty, but must have at least one value")
     grid, scoring = Grid.checked(lambdas, nlambda, lambda_min_ratio), Measure(measure)
+    require_own_scaling(lambdas, settings, "elnet_cv", alphas)
     setup = Setup(read(x, y, weights, settings.options.memory_budget), settings)
     report, guess = Report(setup, xtest), warm_start(start, setup.data.n_columns)
     with setup.progress:
@@ -101,12 +104,16 @@ def elnet_cv(
             lambda_opt=float(trial.lambdas[best]),
             lambda_1se=float(trial.lambdas[sparser]),
             measure=scoring.name,
+            maximised=scoring.sign < 0,
             oof_predictions=folds.out_of_fold(trial.fold_models(best), setup.runtime),
             folds=folds.labels(),
             status=status,
             message=message,
             _winner=winner,
-            _curves=tuple(tuple(map(np.array, curve)) for curve in curves),
+            _curves=tuple(
+                (np.array(curve.lambdas), scoring.sign * curve.mean, *curve[2:]) for curve in curves
+            ),
+            _settings=settings.keywords(setup.data.n_columns, setup.data.names),
         )
     warn(result.path, status, message)
     if not (grid.is_open and trial.ended) and still_falling(trial.lambdas, trial.curve.mean, best):
@@ -116,8 +123,8 @@ def elnet_cv(
             else "Raise max_nonzero"
         )
         warnings.warn(
-            f"the best λ ({result.lambda_opt:.4g}) is the grid's last, and the error is still "
-            f"falling there. {cause}",
+            f"the best lambda ({result.lambda_opt:.4g}) is the grid's last, and {scoring.name} is still "
+            f"improving there. {cause}",
             GridWarning,
             stacklevel=2,
         )

@@ -7,8 +7,11 @@ import numpy as np
 
 from . import _frames, _plot
 from ._arrays import Floats, Indices
+from ._chosen import ChosenLambda
 from ._curve import Curve
+from ._fit import elnet
 from ._results import ElnetFit, Model
+from ._source import same_columns
 from ._stored import Stored
 
 if TYPE_CHECKING:
@@ -22,9 +25,10 @@ class ElnetCV(Stored):
     Attributes:
         path: The fit on all rows at `alpha_opt`.
         alphas: Every mix that was tried.
-        lambda_opt: The λ with the least error.
-        lambda_1se: The largest λ whose error is within one standard error of that.
+        lambda_opt: The λ with the least error, or the best score. It is a `ChosenLambda`.
+        lambda_1se: The largest λ whose error is within one standard error of that; likewise.
         measure: The name of the error measure.
+        maximised: Whether the measure is a score, so that more is better.
         oof_predictions: Per row, the prediction at `lambda_opt` by the fold that held it out
             (the mean, over repeats). NaN for a row never held out; `None` for Dask input.
         folds: Per row, its fold (n × repeats, if there are several); `None` for Dask input.
@@ -37,6 +41,7 @@ class ElnetCV(Stored):
     lambda_opt: float
     lambda_1se: float
     measure: str
+    maximised: bool
     oof_predictions: Floats | None
     folds: Indices | None
     status: int
@@ -44,6 +49,14 @@ class ElnetCV(Stored):
     _winner: int
     # Per α, the fields of a `Curve`.
     _curves: tuple[tuple[Any, ...], ...]
+    # The keywords of `elnet` that the call had; empty if it was stored in format 1.
+    _settings: dict[str, Any]
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        scaling = self.path.standardize, self.path.correction
+        for name in ("lambda_opt", "lambda_1se"):
+            vars(self)[name] = ChosenLambda(getattr(self, name), *scaling)
 
     @property
     def alpha_opt(self) -> float:
@@ -77,6 +90,38 @@ class ElnetCV(Stored):
         """The model at `"opt"`, `"1se"` or a λ of the grid, to deploy."""
         return self.path.model(self._lambda(lam))
 
+    def refit(self, x: Any, y: Any, lam: Any = "opt", *, weights: Any = None) -> ElnetFit:
+        """Fit the chosen model on other rows, with `alpha_opt` and all the settings of this call.
+
+        The result is a path of one λ, whose `model()` is the model to deploy. `max_nonzero`, which
+        only ends a grid, does not apply.
+
+        Args:
+            x: The new rows. The columns of a frame are matched by name.
+            y: Their response.
+            lam: `"opt"`, `"1se"` or any λ.
+            weights: Their weights, which must be given if the cross-validation had any.
+        """
+        path, lam = self.path, self._lambda(lam)
+        if weights is None and "weights" in path._given:
+            raise ValueError(
+                "the cross-validation had weights, so refit needs weights for its rows too, on the "
+                "same scale"
+            )
+        if lost := [name for name in path._given if name not in (*self._settings, "weights")]:
+            raise ValueError(
+                f"this result was stored without its {' and '.join(lost)}. To fit it again: "
+                f"{path._refit_call(lam)}"
+            )
+        settings: dict[str, Any] = self._settings | {
+            "intercept": path.intercept,
+            "standardize": path.standardize,
+            "correction": path.correction,
+            "max_nonzero": None,
+        }
+        x = same_columns(x, path._names, path._all.n_columns)
+        return elnet(x, y, self.alpha_opt, lambdas=lam, weights=weights, **settings)
+
     def to_frame(self) -> Any:
         """One row per α and λ: `alpha`, `lambda`, `cv_mean`, `cv_se` and `n_nonzero`."""
         columns: dict[str, Any] = {
@@ -90,13 +135,15 @@ class ElnetCV(Stored):
         """Draw the error against log λ, with its error bars and both chosen λ, on `ax` or a new figure."""
         curves = [Curve(*curve) for curve in self._curves]
         chosen = self.lambda_opt, self.lambda_1se
-        return _plot.cross_validation(self.alphas, curves, self._winner, chosen, self.measure, ax)
+        return _plot.cross_validation(
+            self.alphas, curves, self._winner, chosen, self.measure, self.maximised, ax
+        )
 
     def _lambda(self, lam: Any) -> Any:
         if not isinstance(lam, str):
             return lam
         if lam not in ("opt", "1se"):
-            raise ValueError(f"lam must be 'opt', '1se' or a λ of the grid, not {lam!r}")
+            raise ValueError(f"lam must be 'opt', '1se' or a number, not {lam!r}")
         return self.lambda_opt if lam == "opt" else self.lambda_1se
 
     def __repr__(self) -> str:
@@ -106,7 +153,7 @@ class ElnetCV(Stored):
         for name in ("lambda_opt", "lambda_1se"):
             [k] = self.path._find(getattr(self, name))
             lines.append(
-                f"  {name} = {self.lambdas[k]:.4g}: {self.measure} {self.cv_mean[k]:.5g} ± "
+                f"  {name} = {self.lambdas[k]:.4g}: {self.measure} {self.cv_mean[k]:.5g} +/- "
                 f"{self.cv_se[k]:.3g}, {self.path.n_nonzero[k]} slopes non-zero"
             )
         return "\n".join([*lines, f"  {self.message}"])

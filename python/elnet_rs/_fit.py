@@ -6,6 +6,7 @@ import numpy as np
 
 from ._arrays import vector
 from ._checks import mix, number
+from ._chosen import require_own_scaling
 from ._grid import Grid
 from ._options import Options, en_options_aug_lars
 from ._path import Start
@@ -51,7 +52,8 @@ def elnet(
         y: The response, one value per row.
         alpha: The mix: 0 is ridge and 1 the lasso.
         nlambda: The size of the automatic grid, which is log-spaced downwards from λ_max.
-        lambdas: One λ or many, in place of that grid. Results keep their order.
+        lambdas: One λ or many, in place of that grid. Results keep their order. A λ chosen by
+            `elnet_cv` needs the `standardize` and `correction` that it was chosen with.
         lambda_min_ratio: The grid's last λ over its first. The default is 1e-6 if n < p, else
             1e-5 · 10^floor(log10(p/n)).
         weights: One weight per row, used as given: they are not rescaled to sum to n.
@@ -83,6 +85,7 @@ def elnet(
     """
     settings = Settings.among(locals())
     alpha, grid = mix(alpha), Grid.checked(lambdas, nlambda, lambda_min_ratio)
+    require_own_scaling(lambdas, settings, "elnet", alpha)
     setup = Setup(read(x, y, weights, settings.options.memory_budget), settings)
     report = Report(setup, xtest)
     with setup.progress:

@@ -9,7 +9,7 @@ import numpy as np
 from . import _core, _input
 from ._arrays import Floats, Indices, Names, reworded
 from ._measures import HeldOut, Measure, Score
-from ._models import Models
+from ._models import Models, as_indices
 from ._splits import Split
 
 # Folds that are prepared at one time: each holds vectors of length n and p, or a Gram matrix.
@@ -66,10 +66,12 @@ class RowFolds:
     def batches(self, builder: _core.Builder) -> Iterator[Batch]:
         for repeat, splits in enumerate(self.repeats):
             for first in range(0, len(splits), _BATCH):
+                batch = [
+                    (None if train is None else as_indices(train), as_indices(test))
+                    for train, test in splits[first : first + _BATCH]
+                ]
                 with reworded(self.rows.x.names):
-                    whole, folds = builder.build_folds(
-                        self.rows.data, splits[first : first + _BATCH]
-                    )
+                    whole, folds = builder.build_folds(self.rows.data, batch)
                 yield whole, [Fold(Place(repeat, k), *fold) for k, fold in enumerate(folds, first)]
 
     def score(self, fold: Fold, models: Models, runtime: _core.Runtime) -> Score:

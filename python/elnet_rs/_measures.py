@@ -7,8 +7,14 @@ from typing import Any
 import numpy as np
 
 from ._arrays import Floats
+from ._checks import number
+from ._interrupts import column_blocks
 
 NAMES = ("rmse", "mse", "mae")
+# To learn a callable's direction: enough rows that noise cannot pass for a good prediction, and the
+# noise left in the good one, since a measure may take the logarithm of its error.
+_PROBE_ROWS = 100
+_PROBE_NOISE = 1e-3
 
 
 @dataclass(frozen=True)
@@ -37,25 +43,51 @@ class Measure:
         self.name: str = getattr(measure, "__name__", "custom") if callable(measure) else measure
         self.is_squared = measure in ("rmse", "mse")
         self._root = measure == "rmse"
+        # What turns the measure into a loss: -1 for a score.
+        self.sign = 1
+
+    def orient(self, y: Floats, weights: Floats | None) -> None:
+        """Finds out whether a callable is a score, from a good and a noisy prediction of `y`.
+
+        Both stay within the range of y, outside which the callable may not be defined.
+        """
+        if self._function is None or not len(y := y if weights is None else y[weights > 0]):
+            return
+        y, low, high = np.resize(y, max(len(y), _PROBE_ROWS)), y.min(), y.max()
+        if low == high:
+            high += max(abs(high), 1)
+            y = np.linspace(low, high, len(y))
+        noisy = np.random.default_rng(0).uniform(low, high, len(y))
+        predictions = np.column_stack([y + _PROBE_NOISE * (noisy - y), noisy])
+        probe = HeldOut(y, None if weights is None else np.ones(len(y)), predictions)
+        good, bad = _call(self._function, [probe])
+        if not (good < bad or good > bad):
+            raise ValueError(
+                f"measure cannot tell good predictions from noise: it gives {good:g} for the one "
+                f"and {bad:g} for the other. It must be a loss or a score of (y_true, y_pred)"
+            )
+        self.sign = -1 if good > bad else 1
 
     def score(self, rows: HeldOut) -> Score:
         weights = np.ones(len(rows.y)) if rows.weights is None else rows.weights
         if not weights.any():
             return Score(0.0, np.zeros(rows.predictions.shape[1]))
         if self._function is not None:
-            return Score(weights.sum(), self._call(self._function, rows), rows)
-        errors = np.abs(rows.predictions - rows.y[:, None])
-        # A row of weight 0 may hold anything, even values whose squares overflow.
-        errors[weights == 0] = 0
-        losses = (
-            np.einsum("i,ij,ij->j", weights, errors, errors)
-            if self.is_squared
-            else np.einsum("i,ij->j", weights, errors)
-        )
-        return Score(weights.sum(), losses / weights.sum())
+            return Score(weights.sum(), _call(self._function, [rows]), rows)
+        sums = []
+        for block in column_blocks(rows.predictions):
+            errors = np.abs(block - rows.y[:, None])
+            # A row of weight 0 may hold anything, even values whose squares overflow.
+            errors[weights == 0] = 0
+            sums.append(
+                np.einsum("i,ij,ij->j", weights, errors, errors)
+                if self.is_squared
+                else np.einsum("i,ij->j", weights, errors)
+            )
+        return Score(weights.sum(), np.concatenate(sums) / weights.sum())
 
     def summarise(self, repeats: list[list[Score]]) -> tuple[Floats, Floats]:
-        """Per λ: the pooled error, and the standard error over folds, averaged over repeats."""
+        """Per λ: the pooled loss, and the standard error over folds, averaged over repeats."""
         repeats = [[score for score in scores if score.weight > 0] for scores in repeats]
         if not all(repeats):
             raise ValueError("the held-out rows all have weight 0")
@@ -64,7 +96,7 @@ class Measure:
             axis=0,
             weights=[sum(score.weight for score in scores) for scores in repeats],
         )
-        return self._finish(pooled), np.mean(
+        return self.sign * self._finish(pooled), np.mean(
             [self._standard_error(scores) for scores in repeats], axis=0
         )
 
@@ -74,15 +106,7 @@ class Measure:
     def _pool(self, scores: list[Score]) -> Floats:
         if self._function is None:
             return _mean(np.array([score.losses for score in scores]), scores)
-        folds = [score.rows for score in scores if score.rows is not None]
-        weights = [fold.weights for fold in folds if fold.weights is not None]
-        y, predictions = (
-            np.concatenate([f.y for f in folds]),
-            np.vstack([f.predictions for f in folds]),
-        )
-        return self._call(
-            self._function, HeldOut(y, np.concatenate(weights) if weights else None, predictions)
-        )
+        return _call(self._function, [score.rows for score in scores if score.rows is not None])
 
     def _standard_error(self, scores: list[Score]) -> Floats:
         errors = self._finish(np.array([score.losses for score in scores]))
@@ -92,17 +116,16 @@ class Measure:
         standard_error: Floats = unit * np.sqrt(variance / max(len(scores) - 1, 1))
         return standard_error
 
-    @staticmethod
-    def _call(function: Callable[..., Any], rows: HeldOut) -> Floats:
-        extra = {} if rows.weights is None else {"sample_weight": rows.weights}
-        values = np.array(
-            [function(rows.y, column, **extra) for column in rows.predictions.T], float
-        )
-        if values.ndim != 1:
-            raise ValueError(
-                "measure(y_true, y_pred) must return one number, the smaller the better"
-            )
-        return values
+
+def _call(function: Callable[..., Any], folds: list[HeldOut]) -> Floats:
+    """Per λ, `function` of the rows of all `folds`. Each call gets arrays of its own."""
+    weights = [fold.weights for fold in folds if fold.weights is not None]
+    values = []
+    for columns in zip(*(fold.predictions.T for fold in folds), strict=True):
+        extra = {"sample_weight": np.concatenate(weights)} if weights else {}
+        value = function(np.concatenate([f.y for f in folds]), np.concatenate(columns), **extra)
+        values.append(number(np.asarray(value)[()], "the result of measure(y_true, y_pred)"))
+    return np.array(values)
 
 
 def _mean(values: Floats, scores: list[Score]) -> Floats:

@@ -3,12 +3,18 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from . import _core, _dask, _input
 from ._arrays import Floats, Indices, Names, reworded
 from ._options import MEMORY_BUDGET
 
 _RUNTIME = _core.Runtime(0, MEMORY_BUDGET, None)
+
+
+def as_indices(values: NDArray[np.integer[Any]]) -> Indices:
+    """The core's type of index, which NumPy 1 does not default to on Windows."""
+    return np.asarray(values, np.intp)
 
 
 class Models(NamedTuple):
@@ -63,7 +69,7 @@ class Models(NamedTuple):
     ) -> Floats:
         """The predictions for `x`, or for `rows` of an x that has been checked already."""
         out = np.empty((len(self.intercepts), x.shape[0] if rows is None else len(rows)))
-        x.predict(self, rows, runtime, out.reshape(-1))
+        x.predict(self, None if rows is None else as_indices(rows), runtime, out.reshape(-1))
         return out.T
 
     def predict(

@@ -7,6 +7,7 @@ from typing import Literal
 from ._checks import count, flag, number
 from ._stored import Stored
 
+SOLVERS = ("auto", "lars", "dal")
 EPS = 1e-7
 MEMORY_BUDGET = 2**30
 
@@ -24,12 +25,16 @@ class Options(Stored):
     eta_start: float | None = None
 
     def __post_init__(self) -> None:
+        if not (isinstance(self.solver, str) and self.solver in SOLVERS):
+            raise ValueError(f"solver must be one of {SOLVERS}, not {self.solver!r}")
         for name in ("eps", "eta_mult", "eta_start"):
             value = getattr(self, name)
             if (name, value) != ("eta_start", None) and not 0 < number(value, name) < math.inf:
                 raise ValueError(f"{name} must be positive and finite, not {value}")
         if self.eta_mult < 1:
             raise ValueError(f"eta_mult must be at least 1, not {self.eta_mult}")
+        if self.use_gram is not None:
+            vars(self)["use_gram"] = flag(self.use_gram, "use_gram")
         vars(self)["maxit"] = count(self.maxit, "maxit", 1)
         vars(self)["memory_budget"] = count(self.memory_budget, "memory_budget", 0)
 

@@ -63,6 +63,7 @@ def cross_validation(
     winner: int,
     chosen: tuple[float, float],
     measure: str,
+    maximised: bool,
     ax: "Axes | None",
 ) -> "Axes":
     """`chosen` is the λ of the best error and that of the 1-SE rule."""
@@ -88,7 +89,7 @@ def cross_validation(
             lambdas[order], errors[order], color=colour, linewidth=1, label=f"α = {alphas[k]:g}"
         )
     for name, lam, style in (
-        ("Least error", chosen[0], "--"),
+        ("Best score" if maximised else "Least error", chosen[0], "--"),
         ("1-SE rule", chosen[1], ":"),
     ):
         ax.axvline(
@@ -114,7 +115,7 @@ def _prepare(ax: "Axes | None", lambdas: Floats, n_nonzero: Indices) -> tuple["A
     """Axes on which λ falls to the right, with the count of non-zero slopes along the top."""
     shown = _descending(lambdas)
     if not len(shown):
-        raise ValueError("there is nothing to plot against log λ: every λ is 0")
+        raise ValueError("there is nothing to plot against log lambda: every lambda is 0")
     if ax is None:
         pyplot = require("matplotlib.pyplot", "plot")
         ax = pyplot.subplots(figsize=(7, 4.4), layout="constrained")[1]

@@ -25,7 +25,9 @@ class Progress:
         if self._bar is None:
             from tqdm.auto import tqdm
 
-            self._bar = tqdm(total=self._total, initial=self._done + solved, desc="elnet", unit="λ")
+            self._bar = tqdm(
+                total=self._total, initial=self._done + solved, desc="elnet", unit=" lambda"
+            )
         self._bar.total = self._total
         self._bar.update(max(self._done + solved - self._bar.n, 0))
 

@@ -31,9 +31,8 @@ class Report:
         data, settings, runtime = self._setup.data, self._setup.settings, self._setup.runtime
         status, message = outcome(path.lambdas, path.converged, path.optimality, settings.options)
         if (solved := len(path.lambdas)) < asked:
-            message += (
-                f" max_nonzero={settings.max_nonzero} ended the path after {solved} of {asked} λ."
-            )
+            limit = settings.max_nonzero
+            message += f" max_nonzero={limit} ended the path after {solved} of {asked} lambdas."
         predictions = None
         if self._xtest is not None:
             predictions = path.models.predict(self._xtest, data.names, "xtest", runtime)

@@ -234,9 +234,9 @@ class ElnetFit(_Linear):
         counts, lambdas = self.n_nonzero, self.lambdas
         return (
             f"{self._heading()} ({self._scaling()})\n"
-            f"  {len(lambdas)} λ from {lambdas.max():.4g} to {lambdas.min():.4g}, with "
+            f"  {len(lambdas)} lambdas from {lambdas.max():.4g} to {lambdas.min():.4g}, with "
             f"{counts.min()} to {counts.max()} of {self._all.n_columns} slopes non-zero "
-            f"and R² up to {self.r_squared.max():.4f}\n"
+            f"and R^2 up to {self.r_squared.max():.4f}\n"
             f"  {self.message} Worst optimality: {self.optimality.max():.1g} (solver: {self.solver})"
         )
 

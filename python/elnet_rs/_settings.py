@@ -1,5 +1,6 @@
 """The settings that every kind of fit shares, apart from its rows and its λ."""
 
+import copy
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from typing import Any, Literal
@@ -7,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 
 from . import _core, _input
-from ._arrays import Names
+from ._arrays import Floats, Names
 from ._checks import count, flag
 from ._options import DEFAULT, Options, resolve
 
@@ -50,12 +51,19 @@ class Settings:
 
     def builder(self, p: int, names: Names | None, runtime: _core.Runtime) -> _core.Builder:
         """The core's form of these settings, for `p` columns."""
-        factors, lower, upper = (
-            _input.per_column(getattr(self, name), name, default, p, names)
-            for name, default in PER_COLUMN.items()
-        )
+        factors, lower, upper = self._per_column(p, names).values()
         standardize = bool(self.standardize), self.standardize is True
         return _core.Builder(self.intercept, standardize, factors, lower, upper, runtime)
+
+    def keywords(self, p: int, names: Names | None) -> dict[str, Any]:
+        """These settings as keywords of `elnet`, holding none of the user's own arrays."""
+        return vars(self) | copy.deepcopy(self._per_column(p, names))
+
+    def _per_column(self, p: int, names: Names | None) -> dict[str, Floats | None]:
+        return {
+            name: _input.per_column(getattr(self, name), name, default, p, names)
+            for name, default in PER_COLUMN.items()
+        }
 
 
 _KEYWORDS = tuple(field.name for field in fields(Settings))

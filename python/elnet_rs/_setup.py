@@ -59,7 +59,7 @@ class Setup:
     def require_any(self, path: Path) -> Path:
         if not len(path.lambdas):
             raise ValueError(
-                f"even the largest λ has more than max_nonzero={self.settings.max_nonzero} "
+                f"even the largest lambda has more than max_nonzero={self.settings.max_nonzero} "
                 "non-zero slopes"
             )
         return path

@@ -4,9 +4,10 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from . import _core, _dask, _input, _splits
+from . import _core, _dask, _frames, _input, _splits
 from ._arrays import Floats, Names, reworded
 from ._folds import Folds, MomentFolds, RowFolds
+from ._interrupts import column_blocks
 from ._measures import Measure
 from ._models import Models
 
@@ -37,6 +38,20 @@ def read(x: Any, y: Any, weights: Any, memory_budget: int) -> Source:
     return InMemory(x, y, weights)
 
 
+def same_columns(x: Any, names: Names | None, width: int) -> Any:
+    """New rows `x`, with the columns of an earlier fit in its order, in a form that `read` takes."""
+    if not _dask.is_lazy(x):
+        x = _input.table(x, wanted=names, width=width)
+        found = x.matrix.shape[1]
+    else:
+        if names is not None and hasattr(x, "columns"):
+            x = x[x.columns[_frames.positions(names, _frames.names_of(x.columns, "x"), "x")]]
+        found = x.shape[1] if x.ndim > 1 else 1
+    if found != width:
+        raise ValueError(f"x has {found} columns, but the fit has {width}")
+    return x
+
+
 def _given(**arguments: Any) -> tuple[str, ...]:
     return tuple(name for name, value in arguments.items() if value is not None)
 
@@ -56,12 +71,14 @@ class InMemory:
     def residuals(self, models: Models, runtime: _core.Runtime) -> Floats:
         y = self.rows.y
         residuals = models.apply(self.rows.x.matrix, runtime, np.arange(len(y)))
-        np.subtract(y[:, None], residuals, out=residuals)
+        for block in column_blocks(residuals):
+            np.subtract(y[:, None], block, out=block)
         return residuals
 
     def folds(
         self, cv: Any, shuffle: _splits.Shuffle | None, groups: Any, measure: Measure
     ) -> Folds:
+        measure.orient(self.rows.y, self.rows.weights)
         return RowFolds(self.rows, _splits.rounds(cv, shuffle, groups, self._x, self.rows), measure)
 
 

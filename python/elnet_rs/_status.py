@@ -27,10 +27,10 @@ def outcome(
     lambdas: Floats, converged: NDArray[np.bool_], optimality: Floats, options: Options
 ) -> Outcome:
     if converged.all():
-        return Outcome(0, "Every λ was solved.")
+        return Outcome(0, "Every lambda was solved.")
     return Outcome(
         NOT_CONVERGED,
-        f"{(~converged).sum()} of {len(lambdas)} λ did not converge, first λ = "
+        f"{(~converged).sum()} of {len(lambdas)} lambdas did not converge, first lambda = "
         f"{lambdas[~converged].max():.6g}; the worst optimality is {optimality.max():.2g}, "
         f"above eps = {options.eps:g}. {_ADVICE[options.solver]}",
     )

@@ -6,20 +6,32 @@ from typing import Any
 import numpy as np
 
 # Raise this when the stored fields of any class change, and convert older states in `unpack`.
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+# By format and class, the fields that it added, with their values for an object stored before it.
+_ADDED: dict[int, dict[str, dict[str, Any]]] = {
+    2: {"ElnetCV": {"maximised": False, "_settings": {}}},
+}
 
 
 def pack(fields: dict[str, Any]) -> dict[str, Any]:
     return {"format_version": FORMAT_VERSION, "fields": fields}
 
 
-def unpack(state: dict[str, Any]) -> dict[str, Any]:
+def unpack(state: dict[str, Any], kind: type = object) -> dict[str, Any]:
+    """The fields of an object of that `kind`, in the current format."""
     if state["format_version"] > FORMAT_VERSION:
         raise ValueError(
             f"this object was stored in format {state['format_version']}, but this elnet_rs reads "
             f"formats up to {FORMAT_VERSION}: upgrade it"
         )
-    return dict(state["fields"])
+    fields = dict(state["fields"])
+    for version in range(state["format_version"] + 1, FORMAT_VERSION + 1):
+        for base in kind.__mro__:
+            fields |= _ADDED[version].get(base.__name__, {})
+    if state["format_version"] == 1 and "message" in fields:
+        # Not every console can print its Greek.
+        fields["message"] = fields["message"].replace(chr(0x3BB), "lambda")
+    return fields
 
 
 def frozen(value: Any) -> Any:
@@ -43,5 +55,5 @@ class Stored:
         return pack({field.name: getattr(self, field.name) for field in dataclasses.fields(self)})
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(unpack(state))
+        vars(self).update(unpack(state, type(self)))
         self.__post_init__()
