@@ -9,8 +9,9 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 from elnet_rs._depth import Depth
+from elnet_rs.sklearn import ElasticNetCV
 from helpers import assert_close, data_set
-from sklearn import metrics, model_selection
+from sklearn import linear_model, metrics, model_selection
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -171,6 +172,26 @@ def test_errors_keep_their_digits_when_columns_cancel():
         for measure in ("mse", lambda truth, predicted: np.mean((truth - predicted) ** 2))
     )
     np.testing.assert_allclose(got, expected, rtol=1e-6)
+
+
+@pytest.mark.parametrize("l1_ratio", [0, 1e-4])
+def test_the_estimator_extends_its_grid_near_ridge(l1_ratio):
+    x, y = nearly_exact(500, 100, 0.5)
+    model = ElasticNetCV(l1_ratio=l1_ratio).fit(x, y)
+    ridges = linear_model.RidgeCV(np.geomspace(1e-4, 1e3, 50)).fit(x, y)
+    assert len(model.alphas_) == len(model.mse_path_) > 100
+    assert np.ptp(np.diff(np.log(model.alphas_))) < 1e-9
+    assert_close(model.coef_, ridges.coef_, 0.01)
+
+
+def test_the_estimator_keeps_scikit_learns_grid_at_other_ratios():
+    x, y = nearly_exact(500, 100, 0.5)
+    model, ridge = (ElasticNetCV(l1_ratio=ratio).fit(x, y) for ratio in ([0.5, 0], 0))
+    theirs = linear_model.ElasticNetCV(tol=1e-10).fit(x, y)
+    assert_close(model.alphas_[0, :100], theirs.alphas_)
+    assert_close(model.mse_path_[0, :100], theirs.mse_path_)
+    assert (model.alphas_[0, 100:] == model.alphas_[0, 99]).all()
+    assert_close(model.mse_path_[1], ridge.mse_path_)
 
 
 GENES = ["bardet", "eyedata", "leukemia", "riboflavin", "wheat"]

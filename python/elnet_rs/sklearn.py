@@ -249,7 +249,9 @@ class ElasticNetCV(_Regressor):
 
     Args:
         l1_ratio: One mix or several.
-        eps: The automatic grid's last `alpha` over its first.
+        eps: The automatic grid's last `alpha` over its first. At an `l1_ratio` under 0.001 the
+            grid goes on while the error is still falling; in `alphas_` and `mse_path_`, those of
+            other ratios then repeat their last entry.
         alphas: The size of that grid, or the values to try.
         cv: Folds, as scikit-learn reads them: by default five, not shuffled.
         verbose: Whether to show a progress bar.
@@ -310,7 +312,7 @@ class ElasticNetCV(_Regressor):
         setup, measure = Setup(data, settings), Measure("mse")
         ratios = [mix(ratio, "l1_ratio") for ratio in vector(self.l1_ratio, "l1_ratio").tolist()]
         if self.alphas is None or isinstance(self.alphas, numbers.Integral):
-            grid = Grid(None, int(self.alphas or 100), self.eps)
+            grid = Grid(None, int(self.alphas or 100), self.eps, extends_near_ridge=True)
         else:
             grid = Grid(-np.sort(-penalties(self.alphas, "alphas")), 0, None)
 
@@ -323,15 +325,14 @@ class ElasticNetCV(_Regressor):
         scores = [
             [s for repeat in trial.scores.values() for s in repeat if s.weight] for trial in trials
         ]
-        errors = np.array([[score.losses for score in trial] for trial in scores]).transpose(
-            0, 2, 1
-        )
+        errors = _stacked([np.transpose([score.losses for score in trial]) for trial in scores])
         winner = int(errors.mean(axis=2).min(axis=1).argmin())
         spread = errors[winner].std(axis=1) / np.sqrt(max(errors.shape[2] - 1, 1))
-        best, sparser = choose(trials[winner].lambdas, errors[winner].mean(axis=1), spread)
+        lambdas = _stacked([trial.lambdas for trial in trials])
+        best, sparser = choose(lambdas[winner], errors[winner].mean(axis=1), spread)
         chosen = sparser if self.rule == "1se" else best
 
-        grids = np.array([trial.lambdas for trial in trials]) / problem.mean_weight
+        grids = lambdas / problem.mean_weight
         self.alphas_ = (
             grid.lambdas if grid.lambdas is not None else grids[0] if len(grids) == 1 else grids
         )
@@ -344,6 +345,12 @@ class ElasticNetCV(_Regressor):
         self.mse_path_ = np.squeeze(errors)
         self._keep(table, [(trials[winner].whole(), chosen)], [self._variance(data)])
         return self
+
+
+def _stacked(per_ratio: list[Floats]) -> Floats:
+    """One array of grids that differ in length: the shorter ones repeat their last entry."""
+    at = np.arange(max(map(len, per_ratio)))
+    return np.array([values.take(at, axis=0, mode="clip") for values in per_ratio])
 
 
 def _store_parameters(estimator: _Regressor, arguments: dict[str, Any]) -> None:
