@@ -37,7 +37,7 @@ def unpack(state: dict[str, Any], kind: type = object) -> dict[str, Any]:
 def frozen(value: Any) -> Any:
     """`value`, with its arrays read-only, and aligned as the core needs: unpickled ones may not be."""
     if isinstance(value, np.ndarray):
-        value = np.require(value, requirements="A")
+        value = value if value.flags.aligned else value.copy(order="A")
         value.flags.writeable = False
     elif isinstance(value, tuple) and value and isinstance(value[0], (np.ndarray, tuple)):
         return tuple(map(frozen, value))
