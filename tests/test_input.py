@@ -1,12 +1,16 @@
 """Every usual form of input gets the same answer, and bad input an error that names the cause."""
 
 import copy
+import datetime
+import decimal
+import io
 import pickle
 
 import elnet_rs as en
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 import scipy.sparse as sp
 from elnet_rs.sklearn import ElasticNet, ElasticNetCV
@@ -69,6 +73,7 @@ def wide_indices(x):
 
 
 MIXED = {"a": "Int64", "b": "boolean", "c": bool, "d": pd.SparseDtype(float, 0), "e": "Float32"}
+ARROW = {"a": pd.ArrowDtype(pa.decimal128(6, 2)), "b": "bool[pyarrow]", "c": "int8[pyarrow]"}
 FORMS = {
     "fortran": np.asfortranarray,
     "strided": lambda x: np.kron(x, np.ones((2, 3)))[::2, ::3],
@@ -90,6 +95,20 @@ FORMS = {
     "pandas sparse bool": lambda x: FRAME.astype(bool).astype(pd.SparseDtype(bool)),
     "pandas sparse around 1": lambda x: FRAME.astype(pd.SparseDtype(float, 1)),
     "pandas sparse around NaN": lambda x: FRAME.astype(pd.SparseDtype(float)),
+    "pandas sparse of mixed types": lambda x: FRAME.astype({"a": bool, "b": "i1"}).apply(
+        lambda column: column.astype(pd.SparseDtype(column.dtype, column.dtype.type(0)))
+    ),
+    "pandas objects": lambda x: FRAME.astype({"a": object, "b": "Int8", "c": bool}),
+    "pandas arrow": lambda x: FRAME.astype("float64[pyarrow]").astype(ARROW),
+    "arrow": lambda x: pa.table(FRAME.astype("float64[pyarrow]").astype(ARROW)),
+    "true is 255": lambda x: (255 * x).astype("u1").view(bool),
+    "pandas true is 255": lambda x: pd.DataFrame((255 * x).astype("u1").view(bool), columns=NAMES),
+    "polars wide types": lambda x: pl.DataFrame(x, NAMES).cast(
+        {"a": pl.Int128, "b": pl.UInt64, "c": pl.Decimal(38, 30), "d": pl.Int64}
+    ),
+    "polars objects": lambda x: pl.DataFrame(x, NAMES).with_columns(
+        pl.Series("b", x[:, 1].tolist(), pl.Object)
+    ),
     "polars": lambda x: pl.DataFrame(x, NAMES),
     "polars mixed": lambda x: pl.DataFrame(x, NAMES).cast(
         {"a": pl.Boolean, "b": pl.Int8, "c": pl.Decimal(5, 2)}
@@ -242,6 +261,179 @@ def test_factors_and_bounds_by_name():
         assert_close(TRAINERS["elnet"](FRAME, Y, penalty_factor=factors, lower=0), expected, 1e-12)
 
 
+LABELS = {
+    "numbers": [2021, 2019, 2020, 7, 0],
+    "numbers of other columns": [3, 0, 4, 1, 2],
+    "fractions": [0.5, 1, 1.5, 2, 2.5],
+    "dates": pd.date_range("2020-01-01", periods=5),
+    "periods": pd.period_range("2020-01", periods=5, freq="M"),
+    "intervals": pd.interval_range(0, 5),
+    "levels": pd.MultiIndex.from_arrays([list("aabbc"), np.arange(5)]),
+    "tuples": pd.Index([(1, 2), (2, 1), (1,), (1, 2, 3), ()], tupleize_cols=False),
+    "mixed": [2019, "size", (1, "a"), datetime.date(2020, 1, 1), 0.5],
+}
+
+
+@pytest.mark.parametrize("kind", LABELS)
+def test_labels_of_any_type_are_matched(kind):
+    x, order = pd.DataFrame(X, columns=LABELS[kind]), [3, 4, 1, 0, 2]
+    model = pickle.loads(pickle.dumps(en.elnet(x, Y, 1, lambdas=0.01).model()))
+    expected = model.intercept + X @ model.slopes
+    assert_close(model.predict(x.iloc[:, order]), expected, 1e-12)
+    assert_close(model.predict(x.iloc[2, order]), expected[2:3], 1e-12)
+    estimator = ElasticNet(0.01, l1_ratio=1).fit(x, Y)
+    assert_close(estimator.predict(x.iloc[:, order]), expected, 1e-9)
+    for short in (x.iloc[:, 1:], x.iloc[2, 1:]):
+        with pytest.raises(ValueError, match="missing the column"):
+            model.predict(short)
+
+    settings = {
+        "penalty_factor": [0, 1, 2, 3, 4],
+        "lower": [0, -0.1, -1, -2, -3],
+        "upper": [1, 2, 0, 0.1, 3],
+    }
+    for form in (pd.Series, pd.Series.to_dict, pd.DataFrame, lambda series: series.to_frame().T):
+        labelled = {
+            name: form(pd.Series(values, x.columns).iloc[order])
+            for name, values in settings.items()
+        }
+        assert_close(
+            TRAINERS["elnet"](x, Y, **labelled), TRAINERS["elnet"](X, Y, **settings), 1e-12
+        )
+
+
+@pytest.mark.parametrize(
+    ("columns", "label"),
+    [
+        (LABELS["numbers"], 2019.0),
+        (LABELS["fractions"], 1),
+        (LABELS["dates"], datetime.date(2020, 1, 2)),
+        (LABELS["dates"], np.datetime64("2020-01-02T00:00:00.000000000")),
+        (LABELS["dates"].date, pd.Timestamp("2020-01-02")),
+        (LABELS["levels"], (np.str_("a"), np.float64(1))),
+    ],
+)
+def test_equal_labels_of_another_type_are_matched(columns, label):
+    assert_close(
+        TRAINERS["elnet"](pd.DataFrame(X, columns=columns), Y, penalty_factor={label: 9}),
+        TRAINERS["elnet"](X, Y, penalty_factor=[1, 9, 1, 1, 1]),
+        1e-12,
+    )
+
+
+def test_only_unlabelled_values_go_by_position():
+    factors, model = [0, 1, 2, 3, 4], en.elnet(FRAME, Y, 1, lambdas=0.01).model()
+    expected = TRAINERS["elnet"](X, Y, penalty_factor=factors)
+    for x, given in (
+        (FRAME, pd.Series(factors)),
+        (X, pd.Series(factors, NAMES)),
+        (X, pd.Series(factors, [f"x{j}" for j in range(5)])[::-1]),
+        (FRAME, pl.DataFrame([factors[::-1]], NAMES[::-1], orient="row")),
+    ):
+        assert_close(TRAINERS["elnet"](x, Y, penalty_factor=given), expected, 1e-12)
+    assert_close(model.predict(pd.Series(X[0])), model.predict(X[:1]), 1e-12)
+    with pytest.raises(ValueError, match="missing the columns 'A', 'B'"):
+        TRAINERS["elnet"](FRAME, Y, penalty_factor=pd.Series(factors, list("ABCDE")))
+    with pytest.raises(ValueError, match="missing the columns 'a', 'b'"):
+        model.predict(pd.Series(X[0], list("ABCDE")))
+    with pytest.raises(ValueError, match="more than one column named 'a'"):
+        TRAINERS["elnet"](FRAME, Y, penalty_factor=pd.Series(factors, list("abcda")))
+
+
+def test_one_row_for_a_model_of_one_column():
+    model = en.elnet(FRAME[["b"]], Y, 1, lambdas=0).model()
+    expected = np.polyval(np.polyfit(X[:, 1], Y, 1), X[:, 1])
+    assert_close(model.predict(FRAME.assign(note="text").iloc[3]), expected[3:4], 1e-12)
+    numbered = en.elnet(pd.DataFrame(X[:, 1]), Y, 1, lambdas=0).model()
+    assert_close(numbered.predict(pd.Series(X[:, 1])), expected, 1e-12)
+
+
+def test_a_start_is_matched_by_name():
+    x, y = simulate(40, 30)
+    x = pd.DataFrame(x, columns=range(2000, 2030))
+    fit = en.elnet(x, y, 1, lambdas=0.1, correction=False)
+    coefficients = pd.Series(fit.coef(0.1), ["const", *x.columns])
+    used = coefficients[1:][coefficients.to_numpy()[1:] != 0].to_dict()
+    assert fit.n_steps[0] > 1
+    for start in (fit, fit.model(), coefficients, coefficients[:0:-1], used):
+        again = en.elnet(x.iloc[:, ::-1], y, 1, lambdas=0.1, correction=False, start=start)
+        assert again.n_steps[0] == 0
+
+
+@pytest.mark.parametrize("form", ["csc", "csr", "coo", "bsr"])
+@pytest.mark.parametrize(("dtype", "value"), [("?", 1), ("i1", 100), ("u1", 200), ("f4", 2**24)])
+def test_repeated_sparse_entries_add_up_in_their_own_type(form, dtype, value):
+    values = np.array([value, 1 if dtype == "f4" else value, value, 1], dtype)
+    rows, zeros = np.array([0, 0, 1, 2]), np.zeros(4, int)
+    x = {
+        "csc": lambda: sp.csc_array((values, rows, [0, 4]), (4, 1)),
+        "csr": lambda: sp.csr_array((values, zeros, [0, 2, 3, 4, 4]), (4, 1)),
+        "bsr": lambda: sp.bsr_array((values[:, None, None], zeros, [0, 2, 3, 4, 4]), (4, 1)),
+        "coo": lambda: sp.coo_array((values, (rows, zeros)), (4, 1)),
+    }[form]()
+    model, before = en.elnet([0, 1], [0, 1], 1, lambdas=0).model(), pickle.dumps(x)
+    assert_close(model.predict(x), copy.deepcopy(x).toarray()[:, 0], 1e-12)
+    assert pickle.dumps(x) == before
+
+
+def test_decimals_keep_their_digits_beside_other_types():
+    amounts = [decimal.Decimal("12345678.91"), decimal.Decimal("-0.07"), decimal.Decimal("3.5")]
+    small = np.array([0.123456789, 1e-9, 1e20], "f4")
+    model = en.elnet(np.eye(3, 2), [1, 1, 0], 1, lambdas=0, intercept=False).model()
+    arrow = pa.table({"amount": amounts, "small": small})
+    for x in (
+        arrow,
+        pl.from_arrow(arrow),
+        arrow.to_pandas(types_mapper=pd.ArrowDtype),
+        arrow.to_pandas(),
+    ):
+        np.testing.assert_allclose(model.predict(x), np.array(amounts, float) + small, rtol=1e-14)
+    for y in (
+        pl.Series(amounts),
+        arrow["amount"],
+        pd.Series(amounts, dtype=pd.ArrowDtype(pa.decimal128(10, 2))),
+    ):
+        assert_close(
+            en.elnet(np.eye(3), y, 1, lambdas=0, intercept=False).coef(0)[1:], amounts, 1e-14
+        )
+
+
+@pytest.mark.parametrize("call", TRAINERS)
+@pytest.mark.parametrize("read", [pd.read_csv, pl.read_csv])
+def test_the_stray_cell_that_made_text_of_a_column_is_shown(call, read):
+    table = read(io.StringIO("clean,late,early\n1,1,1.5\n2,2,\n3,3,?\n4,n.a.,4.5\n5,5,5\n6,6,6\n"))
+    for x, y, message in (
+        (table, table["clean"], r"[xX] has '\?' at row 2, column 2 \('early'\)"),
+        (table[["clean"]], table["late"], "y has 'n.a.' at row 3"),
+        (table.to_numpy(), table["clean"], r"[xX] has '\?' at row 2, column 2"),
+    ):
+        with pytest.raises(TypeError, match=message):
+            TRAINERS[call](x, y)
+
+
+def test_errors_have_fields_and_pickle():
+    with pytest.raises(ValueError) as caught:
+        PREDICTORS["xtest"](pd.DataFrame(spoiled(np.inf), columns=NAMES), Y)
+    for error in (caught.value, pickle.loads(pickle.dumps(caught.value))):
+        assert (error.argument, error.row, error.column, error.column_name) == ("xtest", 7, 2, "c")
+        assert error.args == (str(error),)
+        assert str(error).startswith("xtest has the value inf at row 7, column 2 ('c'), but")
+
+
+def test_text_that_looks_like_a_place_is_left_alone():
+    x = FRAME.astype({"d": object})
+    x.loc[5, "d"] = "column 99"
+    with pytest.raises(TypeError, match=r"x has 'column 99' at row 5, column 3 \('d'\)"):
+        en.elnet(x, Y, 1)
+
+
+def test_groups_may_be_tuples():
+    pairs = [("site", k % 6) for k in range(24)]
+    expected = en.elnet_cv(X, Y, 1, cv=3, groups=np.arange(24) % 6).folds
+    for groups in (pairs, pd.Series(pairs), pd.MultiIndex.from_tuples(pairs)):
+        assert (en.elnet_cv(X, Y, 1, cv=3, groups=groups).folds == expected).all()
+
+
 def spoiled(value, dtype=float):
     x = X.astype(dtype)
     x[7, 4] = x[7, 2] = x[9, 0] = value
@@ -267,8 +459,13 @@ BAD_X = {
     "pandas text": (FRAME.assign(d="high"), "'d'"),
     "pandas category": (FRAME.astype({"d": "category"}), "column 'd' of type category"),
     "pandas dates": (FRAME.assign(d=pd.Timestamp(0)), "column 'd' of type datetime"),
-    "polars text": (pl.DataFrame(X, NAMES).cast({"d": pl.String}), "column 'd' of type String"),
+    "polars text": (
+        pl.DataFrame(X, NAMES).cast({"d": pl.String}),
+        r"'1.0' at row 0, column 3 \('d'\)",
+    ),
     "repeated names": (FRAME.set_axis(list("abcda"), axis=1), "more than one column named 'a'"),
+    "durations": (spoiled(np.timedelta64(1), object), "timedelta64.* at row 7, column 2"),
+    "beyond float64": (spoiled(10**400, object), "too large for float64"),
     "ragged": ([[1, 2], [3]], "rows of equal length"),
 }
 

@@ -8,7 +8,17 @@ import pytest
 
 LAYERS = {
     "basics": ["_extras", "_warnings", "_checks", "_stored", "_options", "_progress", "_core"],
-    "input": ["_arrays", "_interrupts", "_frames", "_input", "_splits", "_dask"],
+    "input": [
+        "_errors",
+        "_arrays",
+        "_interrupts",
+        "_labels",
+        "_frames",
+        "_blocks",
+        "_input",
+        "_splits",
+        "_dask",
+    ],
     "records": [
         "_models",
         "_path",

@@ -1,19 +1,24 @@
 """Array-like input as NumPy arrays of real numbers. Finiteness is for the core to check."""
 
 import decimal
+import math
 import numbers
-import re
 import sys
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ._errors import InputTypeError, InputValueError, NumberAsTextError
+
 Floats: TypeAlias = NDArray[np.float64]
 Indices: TypeAlias = NDArray[np.intp]
 Names: TypeAlias = tuple[str, ...]
+
+_ONLY_NUMBERS = (
+    ", but this argument must be free of strings and other objects: only numbers will do"
+)
 
 
 def library(value: Any) -> str:
@@ -27,73 +32,88 @@ def is_sparse(value: Any) -> bool:
 
 
 def is_missing(value: Any) -> bool:
-    return value is None or value is np.ma.masked or type(value).__name__ == "NAType"
+    return _stands_for_missing(type(value))
+
+
+def _stands_for_missing(kind: type) -> bool:
+    return kind.__name__ in ("NoneType", "NAType", "MaskedConstant")
+
+
+def _is_number(kind: type) -> bool:
+    # NumPy's durations are a subclass of its integers.
+    return kind is not np.timedelta64 and issubclass(
+        kind, (numbers.Real, np.bool_, decimal.Decimal)
+    )
 
 
 def real_array(value: Any, name: str, axes: Sequence[str] = ("row", "column")) -> NDArray[Any]:
     """`value` as an array of Booleans, integers or floats, with NaN where a value is missing."""
+    if type(value) is np.ndarray and value.dtype.kind in "biuf":
+        return value
     if is_sparse(value):
         value = value.toarray()
-    if str(getattr(value, "dtype", None).__class__.__name__).startswith(("Categorical", "Enum")):
-        raise TypeError(f"{name} holds categories, but must hold numbers")
+    if type(getattr(value, "dtype", None)).__name__.startswith(("Categorical", "Enum")):
+        raise InputTypeError(name, "holds categories", ", but must hold numbers")
     if isinstance(value, np.ma.MaskedArray) and value.mask.any():
         return np.where(value.mask, np.nan, real_array(value.filled(0), name, axes))
     try:
         array = np.asarray(value)
     except ValueError as error:
-        raise ValueError(f"{name} must have rows of equal length: {error}") from None
+        raise InputValueError(name, "must have rows of equal length", f": {error}") from None
     if array.dtype.kind in "biuf":
         return array
     if array.dtype.kind == "c":
-        place = _place(np.unravel_index(np.argmax(array.imag != 0), array.shape), axes)
-        raise ValueError(f"{name} must be real, but is not{place}. Complex data not supported")
+        at = np.unravel_index(np.argmax(array.imag != 0), array.shape)
+        finding, place = _placed("must be real, but is not", at, axes)
+        raise InputValueError(name, finding, ". Complex data not supported", **place)
     if array.dtype.kind in "mMV":
-        raise TypeError(f"{name} has dtype {array.dtype}, but must hold numbers")
+        raise InputTypeError(name, f"has dtype {array.dtype}", ", but must hold numbers")
     return _from_objects(np.asarray(value, dtype=object), name, axes)
 
 
 def _from_objects(cells: NDArray[Any], name: str, axes: Sequence[str]) -> Floats:
-    array = np.empty(cells.shape)
-    for at, cell in np.ndenumerate(cells):
-        if isinstance(cell, (numbers.Real, np.bool_, decimal.Decimal)):
-            array[at] = float(cell)
-        elif is_missing(cell):
-            array[at] = np.nan
-        else:
-            raise TypeError(
-                f"{name} has {cell!r:.60}{_place(at, axes)}, but this argument must be free of "
-                "strings and other objects: only numbers will do"
-            )
-    return array
+    others = {kind for kind in set(map(type, cells.flat)) if not _is_number(kind)}
+    if refused := {kind for kind in others if not _stands_for_missing(kind)}:
+        raise _no_number(cells, refused, name, axes)
+    floats = (math.nan if type(cell) in others else cell for cell in cells.flat)
+    try:
+        return np.fromiter(floats, np.float64, cells.size).reshape(cells.shape)
+    except OverflowError:
+        raise InputValueError(name, "has a number that is too large for float64") from None
 
 
-def _place(at: Sequence[Any], axes: Sequence[str]) -> str:
-    where = ", ".join(f"{axis} {index}" for axis, index in zip(axes, at, strict=False))
-    return where and f" at {where}"
+def _no_number(
+    cells: NDArray[Any], refused: set[type], name: str, axes: Sequence[str]
+) -> InputTypeError:
+    """One stray "?" makes text of a whole column of a CSV file, and is the cell to show."""
+
+    def suspects() -> Any:
+        return (k for k, cell in enumerate(cells.flat) if type(cell) in refused)
+
+    stray = next((k for k in suspects() if not _spells_a_number(cells.flat[k])), None)
+    kind, k = (NumberAsTextError, next(suspects())) if stray is None else (InputTypeError, stray)
+    finding, place = _placed(f"has {cells.flat[k]!r:.60}", np.unravel_index(k, cells.shape), axes)
+    return kind(name, finding, _ONLY_NUMBERS, **place)
+
+
+def _spells_a_number(cell: Any) -> bool:
+    try:
+        return isinstance(cell, (str, bytes)) and math.isfinite(float(cell))
+    except ValueError:
+        return False
+
+
+def _placed(finding: str, at: Sequence[Any], axes: Sequence[str]) -> tuple[str, dict[str, Any]]:
+    """The fields for a place. One along neither rows nor columns becomes part of the finding."""
+    place = dict(zip(axes, map(int, at), strict=False))
+    for axis in place.keys() - {"row", "column"}:
+        finding += f" at {axis} {place.pop(axis)}"
+    return finding, place
 
 
 def vector(value: Any, name: str, axis: str = "row") -> Floats:
     """One number per row (or per `axis`), given as a vector or as a single column."""
     array = real_array(value, name, (axis,))
     if array.ndim > 2 or (array.ndim == 2 and 1 not in array.shape):
-        raise ValueError(f"{name} must be a vector or one column, but has shape {array.shape}")
+        raise InputValueError(name, f"must be a vector or one column, but has shape {array.shape}")
     return np.require(array.reshape(-1), np.float64, ["C", "A"])
-
-
-@contextmanager
-def reworded(names: Names | None, argument: str = "x") -> Iterator[None]:
-    """Lets errors that speak of x and of columns by number use the caller's names instead."""
-    try:
-        yield
-    except (ValueError, TypeError) as error:
-        if len(error.args) == 1 and isinstance(message := error.args[0], str):
-            message = re.sub(r"^x\b", argument, message)
-            if names is not None:
-                message = re.sub(
-                    r"\bcolumn (\d+)\b(?! \()",
-                    lambda match: f"{match[0]} ({names[int(match[1])]!r})",
-                    message,
-                    count=1,
-                )
-            error.args = (message,)
-        raise

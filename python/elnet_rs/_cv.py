@@ -86,7 +86,7 @@ def elnet_cv(
     grid, scoring = Grid.checked(lambdas, nlambda, lambda_min_ratio), Measure(measure)
     require_own_scaling(lambdas, settings, "elnet_cv", alphas)
     setup = Setup(read(x, y, weights, settings.options.memory_budget), settings)
-    report, guess = Report(setup, xtest), warm_start(start, setup.data.n_columns)
+    report, guess = Report(setup, xtest), warm_start(start, setup.data)
     with setup.progress:
         folds = setup.data.folds(cv, Shuffle.checked(cv, repeats, seed), groups, scoring)
         problem, trials = run_trials(setup, folds, alphas, grid, scoring, guess)

@@ -1,31 +1,65 @@
-"""Dask arrays and frames: one pass reduces each block to moments, which merge in a tree."""
+"""Dask arrays and frames: one pass reduces each block to moments, which merge."""
 
 import functools
-import re
-from collections.abc import Callable
-from itertools import pairwise
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from itertools import accumulate
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from . import _core, _frames, _input
-from ._arrays import Floats, Names, is_sparse, library, reworded
+from . import _blocks, _core, _input, _labels
+from ._arrays import Floats, Indices, Names, is_sparse
+from ._blocks import Partition
+from ._blocks import is_lazy as is_lazy
+from ._errors import (
+    InputError,
+    InputValueError,
+    LengthError,
+    NumberAsTextError,
+    RowLabelError,
+    reworded,
+)
 from ._extras import require
 from ._splits import Shuffle, distinct, require_two_folds
 
 _FAN_IN = 4
+# About as many summaries exist at one time while blocks are reduced side by side and merged.
+_SUMMARIES_IN_A_TREE = 32
+# What to reckon with when the fold labels are a Dask column, and so not known before the pass.
+_UNSEEN_FOLDS = 32
+
+# A repeat, and a fold's label.
+Key: TypeAlias = tuple[int, Any]
 
 
-def is_lazy(value: Any) -> bool:
-    return library(value) in ("dask", "dask_expr")
+@dataclass
+class Summary:
+    """Consecutive rows, reduced: the moments of each fold, or the first fault in them."""
+
+    n_rows: int = 0
+    moments: dict[Key, _core.Moments] = field(default_factory=dict)
+    fault: InputError | None = None
+
+    def add(self, key: Key, moments: _core.Moments) -> None:
+        self.moments[key] = self.moments[key].merged(moments) if key in self.moments else moments
+
+    def note(self, fault: InputError | None) -> None:
+        """Takes a fault in the rows that come next."""
+        if fault is not None and (
+            self.fault is None or type(self.fault) is NumberAsTextError is not type(fault)
+        ):
+            self.fault = fault.moved_down(self.n_rows)
 
 
-class Summary(NamedTuple):
-    """Consecutive rows, reduced: the moments of each (repeat, fold), or the first fault in them."""
+class Plan(NamedTuple):
+    """What each task must know."""
 
-    n_rows: int
-    moments: dict[tuple[int, Any], _core.Moments]
-    fault: Exception | None = None
+    names: Names | None
+    n_columns: int
+    memory_budget: int
+    # Whether the blocks take turns to add to one summary, a fold at a time, to save memory.
+    in_turn: bool
 
 
 class Blocks:
@@ -33,192 +67,209 @@ class Blocks:
 
     def __init__(self, x: Any, y: Any, weights: Any, memory_budget: int) -> None:
         self._dask = require("dask", "dask")
-        self._x = x = _whole_rows(x)
-        self._y, self._weights, self._budget = y, weights, memory_budget
-        self.names: Names | None = (
-            _frames.names_of(x.columns, "x") if hasattr(x, "columns") else None
-        )
-        self.n_columns: int = len(self.names) if self.names is not None else x.shape[1]
-        if 8 * self.n_columns**2 > memory_budget:
-            raise MemoryError(
-                f"Dask input is reduced to a Gram matrix, and that of {self.n_columns:,} columns "
-                f"({8 * self.n_columns**2 / 2**30:.3g} GiB) is over the memory budget "
-                f"({memory_budget / 2**30:.3g} GiB). Raise the options' memory_budget, or pass x as "
-                "a NumPy, memory-mapped or sparse array"
-            )
+        x = _blocks.as_matrix(x)
+        self._arguments, self._budget = {"x": x, "y": y, "weights": weights}, memory_budget
+        labels = _blocks.column_labels(x)
+        self.names: Names | None = None if labels is None else _labels.names_of(labels, "x")
+        self.n_columns: int = x.shape[-1] if labels is None else len(labels)
+        _require_room(1, self.n_columns, memory_budget)
+        # How many moments or Gram matrices the budget holds.
+        self.room: int = memory_budget // (8 * (self.n_columns + 1) ** 2)
 
     def moments(self) -> _core.Moments:
-        return self._reduce(None).moments[0, 0]
+        return self._reduce(None, 1).moments[0, 0]
 
     def fold_moments(self, cv: Any, groups: Any) -> list[list[_core.Moments]]:
         """For each repeat, the moments of each fold. `cv` is a `Shuffle`, or a label per row."""
-        if groups is not None or hasattr(cv, "split"):
+        if groups is not None or hasattr(type(cv), "split"):
             raise ValueError(
                 "with Dask input, cv must be a number or a fold label per row, without groups"
             )
-        summary = self._reduce(cv)
+        if is_lazy(cv):
+            folds = _UNSEEN_FOLDS
+        else:
+            shuffled = isinstance(cv, Shuffle)
+            folds = cv.folds * cv.repeats if shuffled else len(distinct(cv, "cv", len(cv))[0])
+            _require_room(folds, self.n_columns, self._budget)
+        summary = self._reduce(cv, folds)
         repeats: dict[int, list[_core.Moments]] = {}
         for repeat, label in sorted(summary.moments):
             repeats.setdefault(repeat, []).append(summary.moments[repeat, label])
         require_two_folds(len(repeats[0]))
         return list(repeats.values())
 
-    def _reduce(self, cv: Any) -> Summary:
-        delayed = self._dask.delayed
-        companions = {
-            "y": self._y,
-            "weights": self._weights,
-            "cv": None if isinstance(cv, Shuffle) else cv,
-        }
-        present = [value for value in companions.values() if value is not None]
-        sizes = _row_counts(self._x)
-        if sizes is None and not all(_same_partitions(self._x, value) for value in present):
-            sizes = _count_rows(self._x)
-        parts = [
-            _parts(self._x),
-            *(self._aligned(value, name, sizes) for name, value in companions.items()),
-        ]
-        if isinstance(cv, Shuffle):
-            parts[-1] = [
-                functools.partial(_shuffled, cv, *place) for place in _places(sizes, len(parts[0]))
-            ]
+    def _reduce(self, cv: Any, folds: int) -> Summary:
+        shuffle = cv if isinstance(cv, Shuffle) else None
+        given = {**self._arguments, "cv": None if shuffle else cv}
+        given = {name: value for name, value in given.items() if value is not None}
+        lazy = _blocks.partitions(given)
+        crowded = _SUMMARIES_IN_A_TREE * folds > self.room
+        plan = Plan(self.names, self.n_columns, self._budget, crowded and not self._on_cluster())
 
-        level = [delayed(_summarise)(*block, self._budget) for block in zip(*parts, strict=True)]
-        while len(level) > 1:
-            level = [
-                delayed(_merge)(*level[k : k + _FAN_IN]) for k in range(0, len(level), _FAN_IN)
-            ]
-        # Optimising would fuse x's tasks into both x and a y that derives from it, and read x twice.
-        summary: Summary = level[0].compute(optimize_graph=False)
+        # Columns of one frame come in the same blocks, whose sizes need not be known.
+        summary = None
+        layouts = {(len(value.blocks), value.sizes) for value in lazy.values()}
+        if len(lazy) == len(given) and len(layouts) == 1:
+            blocks = {name: value.blocks for name, value in lazy.items()}
+            summary = self._summarise(plan, lazy["x"], blocks, shuffle)
+        if summary is None or isinstance(summary.fault, (LengthError, RowLabelError)):
+            lazy = _blocks.counted(lazy)
+            x = lazy["x"]
+            blocks = {
+                name: x.blocks if name == "x" else _blocks.cut_like(x, lazy.get(name, value), name)
+                for name, value in given.items()
+            }
+            summary = self._summarise(plan, x, blocks, shuffle)
         if summary.fault is not None:
             raise summary.fault
         if not summary.n_rows:
-            raise ValueError("x has no rows")
+            raise InputValueError("x", "has no rows")
         return summary
 
-    def _aligned(self, value: Any, name: str, sizes: tuple[int, ...] | None) -> list[Any]:
-        """`value` cut into the same blocks of rows as x."""
-        if value is None:
-            return [None] * self._x.npartitions
-        if sizes is None:
-            return _parts(_whole_rows(value))
-        if not is_lazy(value):
-            value = value if hasattr(value, "shape") else np.asarray(value)
-            _require_length(name, len(value), sum(sizes))
-            ends = np.cumsum([0, *sizes]).tolist()
-            return [getattr(value, "iloc", value)[a:b] for a, b in pairwise(ends)]
-        if hasattr(value, "to_dask_array"):
-            value = value.to_dask_array(lengths=True)
-        elif _row_counts(value) is None:
-            value = value.copy().compute_chunk_sizes()
-        _require_length(name, value.shape[0], sum(sizes))
-        return _parts(_whole_rows(value).rechunk({0: sizes}))
+    def _on_cluster(self) -> bool:
+        """Workers have memory limits of their own, and may run a task again on the same input."""
+        scheduler = require("dask.base", "dask").get_scheduler()
+        return getattr(scheduler, "__module__", "").startswith("distributed")
+
+    def _summarise(
+        self, plan: Plan, x: Partition, arguments: dict[str, list[Any]], shuffle: Shuffle | None
+    ) -> Summary:
+        if shuffle is not None:
+            arguments["cv"] = [functools.partial(_shuffled, shuffle, *at) for at in _places(x)]
+        nothing = [None] * len(x.blocks)
+        blocks = zip(
+            *(arguments.get(name, nothing) for name in ("x", "y", "weights", "cv")), strict=True
+        )
+        delayed, summary = self._dask.delayed, None
+        if plan.in_turn:
+            for block in blocks:
+                summary = delayed(_absorb)(summary, plan, *block)
+            # A second worker could only read ahead, with nothing to hold it back.
+            [summary] = _blocks.compute(summary, num_workers=1)
+        else:
+            level = [delayed(_absorb)(None, plan, *block) for block in blocks]
+            while len(level) > 1:
+                level = [
+                    delayed(_merge)(plan, *level[k : k + _FAN_IN])
+                    for k in range(0, len(level), _FAN_IN)
+                ]
+            [summary] = _blocks.compute(level[0])
+        assert isinstance(summary, Summary)
+        return summary
 
 
-def stack_blocks(x: Any, function: Callable[..., Floats], *arguments: Any) -> Floats:
-    """`function` of each block of rows of `x`, stacked."""
-    dask = require("dask", "dask")
-    tasks = [
-        dask.delayed(_attempt)(function, block, *arguments) for block in _parts(_whole_rows(x))
-    ]
-    results = dask.compute(*tasks)
-    for k, result in enumerate(results):
-        if isinstance(result, Exception):
-            raise _moved_down(result, sum(map(len, results[:k])))
-    return np.vstack(results)
+def _require_room(folds: int, p: int, memory_budget: int) -> None:
+    # The budget counts a Gram matrix as p × p, without y.
+    if (needed := folds * 8 * p**2) > memory_budget:
+        each, fewer = (
+            (f" for each of {folds:,} folds", ", use fewer folds") if folds > 1 else ("", "")
+        )
+        raise MemoryError(
+            f"Dask input is reduced to a Gram matrix of {p:,} columns{each}, and that "
+            f"({needed / 2**30:.3g} GiB) is over the memory budget ({memory_budget / 2**30:.3g} GiB). "
+            f"Raise the options' memory_budget{fewer}, or pass x as a NumPy, memory-mapped or "
+            "sparse array"
+        )
 
 
-def _whole_rows(value: Any) -> Any:
-    if not hasattr(value, "chunks"):
-        return value.to_frame() if value.ndim == 1 else value
-    if value.ndim not in (1, 2):
-        raise ValueError(f"a Dask array must be a matrix or a vector, but has shape {value.shape}")
-    return value[:, None] if value.ndim == 1 else value.rechunk({1: -1})
-
-
-def _parts(value: Any) -> list[Any]:
-    parts = value.to_delayed(optimize_graph=False)
-    return list(parts.ravel() if isinstance(parts, np.ndarray) else parts)
-
-
-def _row_counts(value: Any) -> tuple[int, ...] | None:
-    """The rows in each block, if they are known without reading it."""
-    known = hasattr(value, "chunks") and not np.isnan(value.chunks[0]).any()
-    return tuple(value.chunks[0]) if known else None
-
-
-def _count_rows(x: Any) -> tuple[int, ...]:
-    dask = require("dask", "dask")
-    return tuple(dask.compute(*(part.shape[0] for part in _parts(x))))
-
-
-def _same_partitions(x: Any, value: Any) -> bool:
-    """Columns of one frame come in the same blocks, whose sizes need not be known."""
-    return is_lazy(value) and _row_counts(value) is None and value.npartitions == x.npartitions
-
-
-def _require_length(name: str, found: int, expected: int) -> None:
-    if found != expected:
-        raise ValueError(f"{name} has length {found}, but x has {expected} rows")
-
-
-def _places(sizes: tuple[int, ...] | None, blocks: int) -> list[tuple[int, int]]:
+def _places(x: Partition) -> list[tuple[int, int]]:
     """Each block's first row and the number of all rows; if those are unknown, far-apart stand-ins."""
-    if sizes is None:
-        return [(block << 32, blocks << 32) for block in range(blocks)]
-    return [(first, sum(sizes)) for first in np.cumsum([0, *sizes[:-1]]).tolist()]
+    if x.sizes is None:
+        return [(block << 32, len(x.blocks) << 32) for block in range(len(x.blocks))]
+    *firsts, total = accumulate(x.sizes, initial=0)
+    return [(first, total) for first in firsts]
 
 
 def _shuffled(shuffle: Shuffle, first: int, total: int, n: int) -> list[Any]:
     return [shuffle.labels(repeat, total, first, first + n) for repeat in range(shuffle.repeats)]
 
 
-def _attempt(function: Callable[..., Any], *arguments: Any) -> Any:
-    """Returns a block's fault instead of raising it, so that the first of all can be found."""
+def _absorb(summary: Summary | None, plan: Plan, x: Any, y: Any, weights: Any, cv: Any) -> Summary:
+    """Adds a block to `summary`, in place. A fault is kept, so that the first of all can be found."""
+    summary = summary or Summary()
     try:
-        return function(*arguments)
-    except (ValueError, TypeError) as error:
-        return error
+        with reworded(plan.names):
+            for key, moments in _moments(plan, x, y, weights, cv):
+                summary.add(key, moments)
+                _require_room(len(summary.moments), plan.n_columns, plan.memory_budget)
+    except InputError as fault:
+        summary.note(fault)
+    summary.n_rows += x.shape[0]
+    return summary
 
 
-def _moved_down(fault: Exception, rows: int) -> Exception:
-    message = re.sub(
-        r"\bat row (\d+)", lambda match: f"at row {int(match[1]) + rows}", str(fault), count=1
-    )
-    return TypeError(message) if isinstance(fault, TypeError) else ValueError(message)
-
-
-def _summarise(x: Any, y: Any, weights: Any, cv: Any, memory_budget: int) -> Summary:
-    n = x.shape[0]
-    result = _attempt(_moments, x, y, weights, cv, memory_budget) if n else {}
-    return Summary(n, {}, result) if isinstance(result, Exception) else Summary(n, result)
+def _merge(plan: Plan, *summaries: Summary) -> Summary:
+    total = Summary()
+    for summary in summaries:
+        total.note(summary.fault)
+        total.n_rows += summary.n_rows
+        for key, moments in summary.moments.items():
+            total.add(key, moments)
+        _require_room(len(total.moments), plan.n_columns, plan.memory_budget)
+    return total
 
 
 def _moments(
-    x: Any, y: Any, weights: Any, cv: Any, memory_budget: int
-) -> dict[tuple[int, Any], _core.Moments]:
-    rows = _input.rows(x.toarray() if is_sparse(x) else x, y, weights)
-    n = len(rows.y)
+    plan: Plan, x: Any, y: Any, weights: Any, cv: Any
+) -> Iterator[tuple[Key, _core.Moments]]:
+    """The moments of each fold in one block."""
+    n, labels = x.shape[0], None if callable(cv) else cv
+    for name, value in {"y": y, "weights": weights, "cv": labels}.items():
+        if value is not None and value.shape[0] != n:
+            raise LengthError(name, value.shape[0], n)
+    if not n:
+        return
+    # Files that make one frame may each have their columns in another order.
+    table = _input.table(x.toarray() if is_sparse(x) else x, wanted=plan.names)
+    if is_sparse(table.values):
+        table = _input.table(table.values.toarray())
+    _labels.require_same_index({"x": _labels.pandas_index(x), "cv": _labels.pandas_index(labels)})
+    rows = _input.rows(table, y, weights)
+    # Side by side, the scheduler runs one block per core.
+    runtime = _core.Runtime(0 if plan.in_turn else 1, plan.memory_budget, None)
     repeats = cv(n) if callable(cv) else [np.zeros(n, np.int8) if cv is None else cv]
-    # The scheduler runs one block per core.
-    runtime = _core.Runtime(1, memory_budget, None)
-    moments = {}
     for repeat, labels in enumerate(repeats):
         values, codes = distinct(labels, "cv", n)
-        with reworded(rows.x.names):
-            groups = rows.data.moments(codes, runtime)
-        moments.update(
-            {(repeat, value): group for value, group in zip(values.tolist(), groups, strict=True)}
-        )
-    return moments
+        _require_room(len(values), plan.n_columns, plan.memory_budget)
+        apart = plan.in_turn and len(values) > 1
+        parts = _each_fold(rows, codes) if apart else iter([(rows, codes)])
+        groups = (group for part, at in parts for group in part.data.moments(at, runtime))
+        yield from zip(((repeat, value) for value in values.tolist()), groups, strict=True)
 
 
-def _merge(*summaries: Summary) -> Summary:
-    n_rows, merged = 0, dict[tuple[int, Any], _core.Moments]()
-    for summary in summaries:
-        if summary.fault is not None:
-            return Summary(0, {}, _moved_down(summary.fault, n_rows))
-        n_rows += summary.n_rows
-        for key, moments in summary.moments.items():
-            merged[key] = merged[key].merged(moments) if key in merged else moments
-    return Summary(n_rows, merged)
+def _each_fold(rows: _input.Rows, codes: Indices) -> Iterator[tuple[_input.Rows, Indices]]:
+    """Copies of each fold's rows, as one group."""
+    x, weights = rows.x.values, rows.weights
+    if not np.isfinite(x).all():
+        # The core names the first bad value, and must see all the rows to number them rightly.
+        yield rows, np.zeros_like(codes)
+    for code in range(codes.max() + 1):
+        at = np.flatnonzero(codes == code)
+        part = _input.rows(x[at], rows.y[at], None if weights is None else weights[at])
+        yield part, np.zeros_like(at)
+
+
+def stack_blocks(
+    x: Any, predict: Callable[[Any, Names | None, str], Floats], names: Names | None, argument: str
+) -> Floats:
+    """The predictions for each block of rows of `x`, stacked."""
+    x, delayed = _blocks.as_matrix(x), require("dask", "dask").delayed
+    if names is None and (labels := _blocks.column_labels(x)) is not None:
+        # The fit has no names, but the blocks must still agree with each other.
+        names = _labels.names_of(labels, argument)
+    blocks = _blocks.partition(x, argument).blocks
+    results = _blocks.compute(*(delayed(_attempt)(predict, b, names, argument) for b in blocks))
+    seen = Summary()
+    for n_rows, result in results:
+        seen.note(result if isinstance(result, InputError) else None)
+        seen.n_rows += n_rows
+    if seen.fault is not None:
+        raise seen.fault
+    return np.vstack([result for _, result in results])
+
+
+def _attempt(predict: Callable[..., Floats], block: Any, *more: Any) -> tuple[int, Any]:
+    try:
+        return block.shape[0], predict(block, *more)
+    except InputError as fault:
+        return block.shape[0], fault.with_traceback(None)

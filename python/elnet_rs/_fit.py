@@ -4,17 +4,18 @@ from typing import Any, Literal
 
 import numpy as np
 
-from ._arrays import vector
 from ._checks import mix, number
 from ._chosen import require_own_scaling
 from ._grid import Grid
+from ._input import slopes_among
+from ._labels import positions
 from ._options import Options, en_options_aug_lars
 from ._path import Start
 from ._report import Report, warn
 from ._results import ElnetFit, LarsPath, Model
 from ._settings import Settings
 from ._setup import Job, Setup
-from ._source import read
+from ._source import Source, read
 
 
 def elnet(
@@ -92,24 +93,24 @@ def elnet(
         problem = setup.problem()
         lambdas = grid.of(problem, alpha)
         setup.progress.expect(len(lambdas))
-        path = setup.path(Job(problem, alpha, lambdas, warm_start(start, setup.data.n_columns)))
+        path = setup.path(Job(problem, alpha, lambdas, warm_start(start, setup.data)))
         path = setup.finish(problem, path, path.lambdas * (1 - alpha))
         fit = report.fit(ElnetFit, problem, path, len(lambdas), alpha=alpha)
     warn(fit, fit.status, fit.message)
     return fit
 
 
-def warm_start(start: Any, p: int) -> Start:
+def warm_start(start: Any, data: Source) -> Start:
     """The user's `start`, as the core takes it."""
     if start is None:
         return None
     start = getattr(start, "path", start)
-    if isinstance(start, ElnetFit):
-        return start.lambdas, start._all
-    if isinstance(start, Model):
-        return start.slopes
-    coefficients = vector(start, "start", "position")
-    return coefficients[1:] if len(coefficients) == p + 1 else coefficients
+    if not isinstance(start, (ElnetFit, Model)):
+        return slopes_among(start, "start", data.n_columns, data.names)
+    models, theirs = start._all, start._names
+    if data.names and theirs and theirs != data.names and set(theirs) == set(data.names):
+        models = models.moved(positions(theirs, data.names, "x"))
+    return (start.lambdas, models) if isinstance(start, ElnetFit) else models.dense()[1:, 0]
 
 
 def lars_path(

@@ -1,5 +1,6 @@
 """The folds of a cross-validation: their problems, and their errors on the rows held out."""
 
+import functools
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol, TypeAlias
@@ -7,13 +8,16 @@ from typing import NamedTuple, Protocol, TypeAlias
 import numpy as np
 
 from . import _core, _input
-from ._arrays import Floats, Indices, Names, reworded
+from ._arrays import Floats, Indices, Names
+from ._errors import reworded
 from ._measures import HeldOut, Measure, Score
 from ._models import Models, as_indices
 from ._splits import Split
 
 # Folds that are prepared at one time: each holds vectors of length n and p, or a Gram matrix.
 _BATCH = 32
+# Prepared with the others, a fold has a copy of its moments, a Gram matrix, and the solver's two.
+_MATRICES_PER_FOLD = 4
 # An error from moments is a difference of terms. Below this share of them, rows are more accurate.
 _CANCELLATION = 1e-8
 
@@ -112,15 +116,27 @@ class MomentFolds:
 
     names: Names | None
     repeats: list[list[_core.Moments]]
+    # How many moments or Gram matrices the memory budget holds.
+    room: int
 
     def __len__(self) -> int:
         return sum(map(len, self.repeats))
 
     def batches(self, builder: _core.Builder) -> Iterator[Batch]:
         for repeat, groups in enumerate(self.repeats):
-            with reworded(self.names):
-                whole, folds = builder.build_folds_from_moments(groups)
-            yield whole, [Fold(Place(repeat, k), *fold) for k, fold in enumerate(folds)]
+            if len(self) + _MATRICES_PER_FOLD * len(groups) <= self.room:
+                with reworded(self.names):
+                    whole, folds = builder.build_folds_from_moments(groups)
+                yield whole, [Fold(Place(repeat, k), *fold) for k, fold in enumerate(folds)]
+                continue
+            whole = self._problem(builder, groups)
+            for k, held_out in enumerate(groups):
+                others = groups[:k] + groups[k + 1 :]
+                yield whole, [Fold(Place(repeat, k), self._problem(builder, others), held_out)]
+
+    def _problem(self, builder: _core.Builder, groups: list[_core.Moments]) -> _core.Problem:
+        with reworded(self.names):
+            return builder.build_from_moments(functools.reduce(_core.Moments.merged, groups))
 
     def score(self, fold: Fold, models: Models, runtime: _core.Runtime) -> Score:
         assert fold.held_out is not None

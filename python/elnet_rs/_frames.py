@@ -1,13 +1,14 @@
 """Data frames in and out."""
 
+import decimal
 import importlib.util
-from collections import Counter
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ._arrays import Names, is_sparse
+from ._arrays import Names, is_missing, is_sparse, real_array
+from ._errors import InputTypeError, reworded
 
 
 def as_frame(value: Any) -> Any | None:
@@ -22,24 +23,13 @@ def as_frame(value: Any) -> Any | None:
     return frame if isinstance(frame, nw.DataFrame) else None
 
 
-def names_of(columns: Any, argument: str) -> Names:
-    names = tuple(map(str, list(columns)))
-    if len(set(names)) < len(names):
-        [(name, _)] = Counter(names).most_common(1)
-        raise ValueError(f"{argument} has more than one column named {name!r}")
-    return names
-
-
-def positions(wanted: Names, available: Names, argument: str) -> list[int]:
-    """Where each of the `wanted` columns is."""
-    place = {name: j for j, name in enumerate(available)}
-    if missing := [name for name in wanted if name not in place]:
-        more = f" and {len(missing) - 5} more" if len(missing) > 5 else ""
-        listed = ", ".join(map(repr, missing[:5]))
-        raise ValueError(
-            f"{argument} is missing the column{'s' * (len(missing) > 1)} {listed}{more}"
-        )
-    return [place[name] for name in wanted]
+def take(frame: Any, columns: list[int]) -> Any:
+    """Some columns of a narwhals frame, by position: it selects by label only if that is text."""
+    return (
+        as_frame(frame.to_native().iloc[:, columns])
+        if frame.implementation.is_pandas()
+        else frame[:, columns]
+    )
 
 
 def values(frame: Any, names: Names, argument: str) -> Any:
@@ -48,32 +38,65 @@ def values(frame: Any, names: Names, argument: str) -> Any:
         return _pandas_values(frame.to_native(), names, argument)
     import narwhals as nw
 
-    for name, dtype in zip(names, frame.schema.dtypes(), strict=True):
-        if not (dtype.is_numeric() or dtype == nw.Boolean):
-            raise _not_numeric(argument, name, dtype)
-    return frame.to_numpy()
+    schema = frame.schema
+    dtypes = schema.dtypes()
+    loose = [j for j, dtype in enumerate(dtypes) if not (dtype.is_numeric() or dtype == nw.Boolean)]
+    for j in loose:
+        if dtypes[j] not in (nw.String, nw.Object):
+            raise _not_numeric(argument, names[j], dtypes[j])
+    # NumPy has no such types, and one that is common to them and the others may lose digits.
+    wide = [name for name, dtype in schema.items() if dtype in (nw.Decimal, nw.Int128, nw.UInt128)]
+    floats = [frame.get_column(name).cast(nw.Float64) for name in wide]
+    if loose:
+        cells = _read_cells([frame[:, j].to_numpy() for j in loose], loose, names, argument)
+        floats += [
+            nw.new_series(frame.columns[j], column, backend=frame.implementation)
+            for j, column in zip(loose, cells.T, strict=True)
+        ]
+    return (frame.with_columns(floats) if floats else frame).to_numpy()
 
 
 def _pandas_values(frame: Any, names: Names, argument: str) -> Any:
     """Narwhals does not know pandas' sparse columns, and is slow on thousands of any others."""
     dtypes = frame.dtypes.tolist()
     distinct = set(dtypes)
-    for dtype in sorted(distinct, key=dtypes.index):
-        if dtype.kind not in "biuf" and dtype != np.dtype(object):
-            raise _not_numeric(argument, names[dtypes.index(dtype)], dtype)
-    if distinct and all(getattr(dtype, "fill_value", None) == 0 for dtype in distinct):
-        return frame.sparse.to_coo()
-    if np.dtype(object) in distinct:
-        return frame.to_numpy(dtype=object)
+    if any(dtype.kind not in "biuf" for dtype in distinct):
+        loose = [j for j, dtype in enumerate(dtypes) if dtype.kind not in "biuf"]
+        for j in loose:
+            if dtypes[j].type not in (np.object_, str, decimal.Decimal):
+                raise _not_numeric(argument, names[j], dtypes[j])
+        columns = [frame.iloc[:, j].to_numpy(dtype=object) for j in loose]
+        cells, frame = _read_cells(columns, loose, names, argument), frame.copy(deep=False)
+        frame.isetitem(loose, cells)
+        return _pandas_values(frame, names, argument)
     if all(isinstance(dtype, np.dtype) for dtype in distinct):
         return frame.to_numpy(dtype=np.result_type(np.int8, *distinct))
+    fills = [getattr(dtype, "fill_value", None) for dtype in distinct]
+    if all(not is_missing(fill) and fill == 0 for fill in fills):
+        import pandas as pd
+
+        # To pandas, Booleans and numbers have only `object` in common.
+        return (frame.astype(pd.SparseDtype(float, 0)) if len(fills) > 1 else frame).sparse.to_coo()
     return frame.to_numpy(dtype=np.float64, na_value=np.nan)
 
 
-def _not_numeric(argument: str, name: str, dtype: Any) -> TypeError:
-    return TypeError(
-        f"{argument} has the column {name!r} of type {dtype}, but must hold real numbers: "
-        "drop it, or encode it (as with get_dummies or to_dummies)"
+def _read_cells(
+    columns: list[NDArray[Any]], places: list[int], names: Names, argument: str
+) -> NDArray[Any]:
+    """The numbers in `columns`, whose type allows other things too, and which lie at `places`."""
+    with reworded(names):
+        try:
+            return real_array(np.column_stack(columns), argument)
+        except InputTypeError as error:
+            error.amend(column=places[error.column or 0])
+            raise
+
+
+def _not_numeric(argument: str, name: str, dtype: Any) -> InputTypeError:
+    return InputTypeError(
+        argument,
+        f"has the column {name!r} of type {dtype}",
+        ", but must hold real numbers: drop it, or encode it (as with get_dummies or to_dummies)",
     )
 
 

@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _core, _dask, _input
-from ._arrays import Floats, Indices, Names, reworded
+from ._arrays import Floats, Indices, Names
+from ._errors import reworded
 from ._options import MEMORY_BUDGET
 
 _RUNTIME = _core.Runtime(0, MEMORY_BUDGET, None)
@@ -55,6 +56,13 @@ class Models(NamedTuple):
             np.concatenate([part.values for part in parts]),
             parts[0].n_columns,
         )
+
+    def moved(self, places: list[int]) -> "Models":
+        """The same models, for an x that has column j at `places[j]`."""
+        columns = np.array(places, np.intp)[self.columns]
+        models = np.repeat(np.arange(len(self.intercepts)), self.n_nonzero)
+        order = np.lexsort((columns, models))
+        return self._replace(columns=columns[order], values=self.values[order])
 
     def dense(self) -> Floats:
         """(p + 1) × L, with the intercepts in row 0."""

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from . import _frames, _plot
 from ._arrays import Floats, Indices, Names, vector
-from ._input import default_names
+from ._labels import default_names
 from ._models import Models
 from ._stored import Stored, frozen
 

@@ -4,8 +4,9 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from . import _core, _dask, _frames, _input, _splits
-from ._arrays import Floats, Names, reworded
+from . import _core, _dask, _input, _labels, _splits
+from ._arrays import Floats, Names
+from ._errors import reworded
 from ._folds import Folds, MomentFolds, RowFolds
 from ._interrupts import column_blocks
 from ._measures import Measure
@@ -45,7 +46,11 @@ def same_columns(x: Any, names: Names | None, width: int) -> Any:
         found = x.matrix.shape[1]
     else:
         if names is not None and hasattr(x, "columns"):
-            x = x[x.columns[_frames.positions(names, _frames.names_of(x.columns, "x"), "x")]]
+            x = x[
+                x.columns[
+                    _labels.positions(names, _labels.names_among(list(x.columns), names, "x"), "x")
+                ]
+            ]
         found = x.shape[1] if x.ndim > 1 else 1
     if found != width:
         raise ValueError(f"x has {found} columns, but the fit has {width}")
@@ -103,4 +108,5 @@ class InBlocks:
         if not measure.is_squared:
             raise ValueError("Dask input keeps no rows, so measure must be 'rmse' or 'mse'")
         with reworded(self.names):
-            return MomentFolds(self.names, self._blocks.fold_moments(shuffle or cv, groups))
+            repeats = self._blocks.fold_moments(shuffle or cv, groups)
+        return MomentFolds(self.names, repeats, self._blocks.room)

@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _input
+from . import _blocks, _input, _labels
 from ._arrays import Indices, is_missing
 from ._checks import count
+from ._errors import InputValueError
 
 # Rows are shuffled a page at a time, so that a Dask block can find its folds without the others.
 _PAGE = 2**16
@@ -72,19 +73,23 @@ class Shuffle(NamedTuple):
 
 def distinct(labels: Any, name: str, n: int) -> tuple[NDArray[Any], Indices]:
     """The distinct values among one label per row, and each row's index into them."""
-    array = np.asarray(labels)
+    of_tuples = isinstance(labels, list) and any(isinstance(label, tuple) for label in labels)
+    array = np.fromiter(labels, object) if of_tuples else np.asarray(labels)
     array = array[:, 0] if array.shape == (n, 1) else array
     if array.shape != (n,):
-        raise ValueError(
-            f"{name} must have one label for each of {n} rows, but has shape {array.shape}"
+        raise InputValueError(
+            name, f"must have one label for each of {n} rows, but has shape {array.shape}"
         )
     if array.dtype == object:
         missing = np.array([is_missing(label) or label != label for label in array], bool)
     else:
         missing = (array != array) | np.ravel(np.ma.getmask(labels))
     if missing.any():
-        raise ValueError(f"{name} has a missing label at row {missing.argmax()}")
-    return np.unique(array.astype(str) if array.dtype == object else array, return_inverse=True)
+        raise InputValueError(name, "has a missing label", row=int(missing.argmax()))
+    if array.dtype == object:
+        # Labels of mixed type have no order, but their names do.
+        array = np.array(list(map(_labels.name_of, array)), str)
+    return np.unique(array, return_inverse=True)
 
 
 def rounds(
@@ -92,9 +97,9 @@ def rounds(
 ) -> list[list[Split]]:
     """The splits of each repeat."""
     n = len(rows.y)
-    _input.require_same_index(
-        x=rows.x.index, groups=_input.pandas_index(groups), cv=_input.pandas_index(cv)
-    )
+    _, cv, groups = _blocks.in_memory(x=rows.x.values, cv=cv, groups=groups)
+    indexes = {"groups": _labels.pandas_index(groups), "cv": _labels.pandas_index(cv)}
+    _labels.require_same_index({"x": rows.x.index, **indexes})
     if shuffle is not None:
         codes = None if groups is None else distinct(groups, "groups", n)[1]
         return [

@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from . import _core, _input, _stored
+from . import _core, _input, _labels, _stored
 from ._arrays import Floats, is_sparse, library, real_array, vector
 from ._checks import mix
 from ._curve import choose
@@ -94,7 +94,7 @@ class _Regressor(RegressorMixin, BaseEstimator):
                 f"{type(self).__name__} requires y to be passed, but the target y is None"
             )
         table = self._table(X)
-        _input.require_same_index(X=table.index, y=_input.pandas_index(y))
+        _labels.require_same_index({"X": table.index, "y": _labels.pandas_index(y)})
         return table
 
     def _settings(self, threads: int | None = None, progress: bool = False) -> Settings:
@@ -134,7 +134,7 @@ class _Regressor(RegressorMixin, BaseEstimator):
         self.n_iter_, self.dual_gap_ = (steps[0], gaps[0]) if single else (steps, gaps)
         self.n_features_in_ = table.matrix.shape[1]
         self.__dict__.pop("feature_names_in_", None)
-        if table.names is not None and table.labelled:
+        if table.names is not None and table.names != tuple(map(str, range(len(table.names)))):
             self.feature_names_in_ = np.array(table.names, dtype=object)
 
     def _variance(self, data: InMemory) -> float:

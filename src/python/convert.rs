@@ -12,7 +12,17 @@ pub type Indices<'py> = PyReadonlyArray1<'py, isize>;
 
 impl From<Error> for PyErr {
     fn from(error: Error) -> Self {
+        pyo3::import_exception!(elnet_rs._errors, InputValueError);
+        pyo3::import_exception!(elnet_rs._errors, LengthError);
         match error {
+            Error::Value { argument, row, column, value, requirement } => {
+                let (finding, remark) =
+                    (format!("has the value {value}"), format!(", but {requirement}"));
+                InputValueError::new_err((argument, finding, remark, row, column))
+            }
+            Error::Length { argument, found, expected, unit } => {
+                LengthError::new_err((argument, found, expected, unit))
+            }
             // The observer left the signal handler's exception on this thread.
             Error::Interrupted => Python::attach(PyErr::fetch),
             Error::OutOfMemory { .. } | Error::Threads(_) => {
