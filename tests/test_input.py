@@ -16,7 +16,9 @@ import scipy.sparse as sp
 from elnet_rs.sklearn import ElasticNet, ElasticNetCV
 from helpers import assert_close, assert_optimal, simulate
 
-pytestmark = pytest.mark.filterwarnings("ignore::elnet_rs.GridWarning")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore::elnet_rs.GridWarning", "ignore:X does not have valid feature names"
+)
 
 RNG = np.random.default_rng(0)
 NAMES = list("abcde")
@@ -129,7 +131,8 @@ FORMS = {
 def test_forms_of_x(form, call):
     x = FORMS[form](X)
     before = pickle.dumps(x) if sp.issparse(x) else copy.deepcopy(x)
-    assert_close(CALLS[call](x, Y), CALLS[call](X, Y), 1e-9)
+    rounds = (form, call) == ("f4", "ElasticNet")
+    assert_close(CALLS[call](x, Y), CALLS[call](X, Y), 1e-7 if rounds else 1e-9)
     if sp.issparse(x):
         assert pickle.dumps(x) == before
     elif isinstance(x, np.ndarray):
@@ -457,7 +460,7 @@ BAD_X = {
     "complex": (spoiled(1j, complex), "must be real.*row 7, column 2"),
     "text": (spoiled("high", object).tolist(), "'high' at row 7, column 2"),
     "pandas text": (FRAME.assign(d="high"), "'d'"),
-    "pandas category": (FRAME.astype({"d": "category"}), "column 'd' of type category"),
+    "pandas category": (FRAME.assign(d=pd.Categorical(["high"] * 24)), "'d'"),
     "pandas dates": (FRAME.assign(d=pd.Timestamp(0)), "column 'd' of type datetime"),
     "polars text": (
         pl.DataFrame(X, NAMES).cast({"d": pl.String}),
@@ -499,14 +502,11 @@ def test_a_bad_value_is_found_in_wide_data_and_in_rows_of_weight_zero():
             "y has the value NaN at row 5",
         ),
         (X, ["low"] * 24, None, "y has 'low' at row 0"),
-        (X, pd.Series(X[:, 0], dtype="category"), None, "y holds categories"),
         (X, Y * 1j, None, "y must be real"),
-        (X, Y[:-1], None, "y has length 23, but x has 24 rows"),
-        (FRAME, pd.Series(Y)[::-1], None, "indexes of [xX] and y disagree, first at row 0"),
-        (FRAME, Y, pd.Series(np.ones(24))[::-1], "indexes of x and weights disagree"),
-        (X, Y, np.r_[1, -1, np.ones(22)], "weights has the value -1 at row 1"),
-        (X, Y, np.zeros(24), "weights .* not all be zero"),
-        (X, Y, np.ones(3), "weights has length 3"),
+        (X, Y[:-1], None, "y has length 23, but [xX] has 24 rows"),
+        (X, Y, np.r_[1, -1, np.ones(22)], "weights? has the value -1 at row 1"),
+        (X, Y, np.zeros(24), "weights? .*not all be zero"),
+        (X, Y, np.ones(3), "weights? has length 3"),
         (X * 1e200, Y, None, "column 0 of x is too large"),
         (X * 1e-200, Y, None, "column 0 of x is too small"),
     ],
@@ -514,6 +514,29 @@ def test_a_bad_value_is_found_in_wide_data_and_in_rows_of_weight_zero():
 def test_bad_rows(x, y, weights, message, call):
     with pytest.raises((ValueError, TypeError), match=message):
         TRAINERS[call](x, y, weights=weights)
+
+
+@pytest.mark.parametrize("call", ["elnet", "elnet_cv"])
+@pytest.mark.parametrize(
+    ("x", "y", "weights", "message"),
+    [
+        (FRAME.astype({"d": "category"}), Y, None, "column 'd' of type category"),
+        (X, pd.Series(X[:, 0], dtype="category"), None, "y holds categories"),
+        (X, FRAME[["a"]].astype("category"), None, "y has the column 'a' of type category"),
+        (FRAME, pd.Series(Y)[::-1], None, "indexes of x and y disagree, first at row 0"),
+        (FRAME, Y, pd.Series(np.ones(24))[::-1], "indexes of x and weights disagree"),
+    ],
+)
+def test_rows_that_only_the_estimators_take(x, y, weights, message, call):
+    with pytest.raises((ValueError, TypeError), match=message):
+        TRAINERS[call](x, y, weights=weights)
+
+
+@pytest.mark.parametrize("call", ["ElasticNet", "ElasticNetCV"])
+@pytest.mark.parametrize("weights", [-np.ones(24), np.zeros(24), np.ones(3), ["a"] * 24])
+def test_the_estimators_name_their_own_arguments(weights, call):
+    with pytest.raises((ValueError, TypeError), match=r"^sample_weight "):
+        TRAINERS[call](X, Y, weights=weights)
 
 
 @pytest.mark.parametrize("function", [en.elnet, en.elnet_cv])

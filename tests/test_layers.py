@@ -32,7 +32,7 @@ LAYERS = {
     "data": ["_depth", "_folds", "_source"],
     "solving": ["_correction", "_setup", "_trials"],
     "results": ["_plot", "_results", "_report"],
-    "public": ["_fit", "_cv_result", "_cv", "sklearn", "__init__"],
+    "public": ["_fit", "_cv_result", "_cv", "_estimator_input", "sklearn", "__init__"],
 }
 ORDER = [module for layer in LAYERS.values() for module in layer]
 PACKAGE = Path(elnet_rs.__file__).parent

@@ -11,6 +11,7 @@ from scipy.linalg import hadamard
 
 PENSE = json.loads((FIXTURES / "pense_manual.json").read_text())
 GLMNET = json.loads((FIXTURES / "glmnet.json").read_text())
+GLMNET_EXCEPTIONS = json.loads((FIXTURES / "glmnet_exceptions.json").read_text())
 
 
 @pytest.mark.parametrize(
@@ -78,6 +79,37 @@ def test_glmnet(problem, run, options):
         **settings,
     )
     np.testing.assert_allclose(fit.coefficients, run["coefficients"], atol=1e-6, rtol=0)
+
+
+@pytest.mark.parametrize("name", GLMNET_EXCEPTIONS)
+def test_exceptions_to_the_glmnet_recipe(name, options):
+    case = {key: np.array(value)[()] for key, value in GLMNET_EXCEPTIONS[name].items()}
+    x, y, alpha, lambdas, given = map(case.get, ("x", "y", "alpha", "lambdas", "penalty_factor"))
+    weights = case["weights"] / case["weights"].mean()
+
+    def error(alpha, lambdas, factors):
+        fit = en.elnet(
+            x,
+            y,
+            alpha,
+            lambdas=lambdas,
+            weights=weights,
+            penalty_factor=factors,
+            intercept=case["intercept"],
+            standardize=case["standardize"],
+            correction=False,
+            options=options,
+        )
+        return np.abs(fit.coefficients - case["coefficients"]).max()
+
+    assert error(alpha, lambdas, given / given[np.isfinite(given)].mean()) > 1e-3
+    factors = given / np.where(np.isinf(given), 1, given).mean()
+    factors[np.ptp(x, axis=0) == 0] = np.inf
+    if not case["standardize"]:
+        centre = np.average(y, weights=weights) if case["intercept"] else 0
+        c = alpha + (1 - alpha) / np.sqrt(np.average((y - centre) ** 2, weights=weights))
+        alpha, lambdas = alpha / c, c * lambdas
+    assert error(alpha, lambdas, factors) < 1e-6
 
 
 def test_longley_to_nine_digits(options):

@@ -152,17 +152,18 @@ def rows(x: Any, y: Any, weights: Any) -> Rows:
         raise InputTypeError("y", "is None", ", but must hold one number per row of x")
     indexes = {"y": _labels.pandas_index(y), "weights": _labels.pandas_index(weights)}
     _labels.require_same_index({"x": predictors.index, **indexes})
-    y, weights = _per_row(y, "y"), None if weights is None else _per_row(weights, "weights")
+    y = vector(per_row(y, "y"), "y")
+    weights = None if weights is None else vector(per_row(weights, "weights"), "weights")
     return Rows(predictors, y, weights, _core.Data(predictors.matrix, y, weights))
 
 
-def _per_row(value: Any, name: str) -> Floats:
+def per_row(value: Any, name: str) -> NDArray[Any]:
     """Frames are read as x is, and so is a Polars Series, whose types NumPy may not have."""
     if library(value) == "polars" and _is_series(value) and value.dtype.is_numeric():
-        value = value.to_frame()
-    return vector(
-        _unframed(value, name, None)[0] if hasattr(type(value), "columns") else value, name
-    )
+        return per_row(value.to_frame(), name)[:, 0]
+    if hasattr(type(value), "columns"):
+        value = _unframed(value, name, None)[0]
+    return real_array(value, name, ("row",))
 
 
 def per_column(value: Any, name: str, default: float, p: int, names: Names | None) -> Floats | None:

@@ -11,11 +11,25 @@ from ._options import Options
 from ._warnings import ConvergenceWarning
 
 NOT_CONVERGED = 1
-_ADVICE = {
-    "auto": "Raise maxit or eps, or try options=en_options_aug_lars().",
-    "lars": "Raise eps, or try the default solver.",
-    "dal": "Raise maxit, or try the default solver.",
-}
+
+
+class Words(NamedTuple):
+    """What the user's interface calls things, and its advice for each solver."""
+
+    penalty: str
+    tolerance: str
+    advice: dict[str, str]
+
+
+WORDS = Words(
+    penalty="lambda",
+    tolerance="eps",
+    advice={
+        "auto": "Raise maxit or eps, or try options=en_options_aug_lars().",
+        "lars": "Raise eps, or try the default solver.",
+        "dal": "Raise maxit, or try the default solver.",
+    },
+)
 
 
 class Outcome(NamedTuple):
@@ -24,15 +38,20 @@ class Outcome(NamedTuple):
 
 
 def outcome(
-    lambdas: Floats, converged: NDArray[np.bool_], optimality: Floats, options: Options
+    lambdas: Floats,
+    converged: NDArray[np.bool_],
+    optimality: Floats,
+    options: Options,
+    words: Words = WORDS,
 ) -> Outcome:
     if converged.all():
-        return Outcome(0, "Every lambda was solved.")
+        return Outcome(0, f"Every {words.penalty} was solved.")
     return Outcome(
         NOT_CONVERGED,
-        f"{(~converged).sum()} of {len(lambdas)} lambdas did not converge, first lambda = "
-        f"{lambdas[~converged].max():.6g}; the worst optimality is {optimality.max():.2g}, "
-        f"above eps = {options.eps:g}. {_ADVICE[options.solver]}",
+        f"{(~converged).sum()} of {len(lambdas)} {words.penalty}s did not converge, first "
+        f"{words.penalty} = {lambdas[~converged].max():.6g}; the worst optimality is "
+        f"{optimality.max():.2g}, above {words.tolerance} = {options.eps:g}. "
+        f"{words.advice[options.solver]}",
     )
 
 

@@ -18,7 +18,7 @@ from ._models import Models
 from ._options import Options
 from ._path import Path, Start
 from ._setup import Job, Setup
-from ._status import Outcome, outcome
+from ._status import WORDS, Outcome, Words, outcome
 
 
 class Trial:
@@ -196,13 +196,16 @@ def run_trials(
     return problem, trials
 
 
-def overall(trials: list[Trial], options: Options) -> Outcome:
-    """The status and message over every fold and α."""
+def overall(
+    trials: list[Trial], options: Options, words: Words = WORDS, unit: float = 1.0
+) -> Outcome:
+    """The status and message over every fold and α, with λ in multiples of `unit`."""
     return outcome(
-        np.concatenate([trial.lambdas for trial in trials]),
+        np.concatenate([trial.lambdas for trial in trials]) / unit,
         np.concatenate([np.all(trial.per_fit("converged"), axis=0) for trial in trials]),
         np.concatenate([np.max(trial.per_fit("optimality"), axis=0) for trial in trials]),
         options,
+        words,
     )
 
 

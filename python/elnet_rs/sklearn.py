@@ -5,14 +5,19 @@ sample weights are normalised, and nothing is standardised or corrected.
 """
 
 import numbers
+import warnings
+from contextlib import AbstractContextManager
 from typing import Any, ClassVar
 
 import numpy as np
+from numpy.typing import NDArray
 
-from . import _core, _input, _labels, _stored
-from ._arrays import Floats, is_sparse, library, real_array, vector
+from . import _core, _stored, _warnings
+from ._arrays import Floats, vector
 from ._checks import mix
 from ._curve import choose
+from ._errors import reworded
+from ._estimator_input import Training, new_rows, refuse_reordered, training
 from ._extras import require
 from ._grid import Grid, penalties
 from ._measures import Measure
@@ -22,91 +27,119 @@ from ._path import Path
 from ._settings import Settings
 from ._setup import Job, Setup
 from ._source import InMemory
-from ._status import outcome, warn_if_unsolved
+from ._status import Words, outcome
 from ._trials import overall, run_trials
 
 require("sklearn", "sklearn")
 
-from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin  # noqa: E402
+from sklearn import exceptions, get_config, linear_model  # noqa: E402
 from sklearn.model_selection import check_cv  # noqa: E402
+from sklearn.utils._metadata_requests import _raise_for_params  # noqa: E402
 from sklearn.utils._param_validation import Interval, StrOptions  # noqa: E402
-from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d  # noqa: E402
+from sklearn.utils.metadata_routing import process_routing  # noqa: E402
+from sklearn.utils.validation import check_is_fitted, check_scalar, column_or_1d  # noqa: E402
 
-__all__ = ["ElasticNet", "ElasticNetCV"]
+__all__ = ["ConvergenceWarning", "ElasticNet", "ElasticNetCV"]
 
-_SHARED_CONSTRAINTS: dict[str, list[Any]] = {
-    "fit_intercept": ["boolean"],
-    "max_iter": [Interval(numbers.Integral, 1, None, closed="left")],
-    "tol": [Interval(numbers.Real, 0, None, closed="left")],
-    "positive": ["boolean"],
-    "selection": [StrOptions({"cyclic", "random"})],
-    "solver": [StrOptions({"auto", "lars", "dal"}), Options],
-}
+_SOLVERS = [StrOptions({"auto", "lars", "dal"}), Options]
+_WORDS = Words(
+    penalty="alpha",
+    tolerance="tol",
+    advice={
+        "auto": "Raise max_iter, or try solver='lars'.",
+        "lars": "Try solver='auto'.",
+        "dal": "Raise max_iter, or try solver='auto'.",
+    },
+)
 
 
-class _Regressor(RegressorMixin, BaseEstimator):
-    """What the two estimators share."""
+class ConvergenceWarning(_warnings.ConvergenceWarning, exceptions.ConvergenceWarning):
+    """What the estimators raise, so that a filter for either library's warning applies."""
 
-    coef_: Floats
+
+class _Regressor:
+    """What the estimators share. Parameter checks, tags and routing come from scikit-learn's classes."""
+
+    fit_intercept: bool
+    max_iter: int | None
+    tol: float
+    positive: bool
+    penalty_factor: Any
+    lower: Any
+    upper: Any
+    solver: Any
+    coef_: NDArray[np.floating[Any]]
     intercept_: Any
     n_iter_: Any
     dual_gap_: Any
 
-    def predict(self, X: Any) -> Floats:
+    def predict(self, X: Any) -> NDArray[np.floating[Any]]:
         """Predictions for `X`. The columns of a frame are matched by name."""
         check_is_fitted(self)
-        names = getattr(self, "feature_names_in_", None)
-        table = self._table(X, None if names is None else tuple(names))
-        if (p := table.matrix.shape[1]) != self.n_features_in_:
-            name = type(self).__name__
-            raise ValueError(
-                f"X has {p} features, but {name} is expecting {self.n_features_in_} features as input"
-            )
+        table = new_rows(self, X)
         slopes = np.atleast_2d(np.asarray(self.coef_, float))
         targets, columns = np.nonzero(slopes)
         starts = np.searchsorted(targets, np.arange(len(slopes) + 1))
         intercepts = np.full(len(slopes), self.intercept_, float)
-        models = Models(
-            intercepts, starts, np.ascontiguousarray(columns), slopes[targets, columns], p
-        )
-        predictions = models.predict(table, None, "X")
-        return predictions[:, 0] if self.coef_.ndim == 1 else predictions
+        columns, values = np.ascontiguousarray(columns), slopes[targets, columns]
+        models = Models(intercepts, starts, columns, values, slopes.shape[1])
+        predictions: NDArray[Any] = models.predict(table, None, "X")
+        if np.result_type(table.values.dtype, np.asarray(self.coef_)) == np.float32:
+            predictions = predictions.astype(np.float32)
+        return predictions[:, 0] if np.ndim(self.coef_) == 1 else predictions
 
-    @property
-    def sparse_coef_(self) -> Any:
-        """`coef_` as a sparse matrix."""
-        from scipy.sparse import csr_matrix
+    @staticmethod
+    def path(
+        X: Any,
+        y: Any,
+        *,
+        eps: float = 1e-3,
+        n_alphas: int = 100,
+        alphas: Any = None,
+        Xy: Any = None,
+        coef_init: Any = None,
+        verbose: int = 0,
+        return_n_iter: bool = False,
+        check_input: bool = True,
+        **parameters: Any,
+    ) -> tuple[Any, ...]:
+        """The path for one target, without an intercept, as scikit-learn's `enet_path` gives it.
 
-        return csr_matrix(np.atleast_2d(self.coef_))
+        `parameters` are those of `ElasticNet`. `Xy` and `check_input` change nothing.
 
-    def _table(self, X: Any, wanted: tuple[str, ...] | None = None) -> _input.Table:
-        X = X.compute() if library(X) == "dask" else X
-        table = _input.table(X, "X", wanted=wanted) if _is_matrix(X) else None
-        if table is None or 0 in table.matrix.shape:
-            # scikit-learn's users know its own words for a vector or an empty matrix.
-            return _input.table(check_array(X, accept_sparse=True, input_name="X"), "X")
-        return table
-
-    def _begin(self, X: Any, y: Any) -> _input.Table:
-        self._validate_params()
-        if y is None:
-            raise ValueError(
-                f"{type(self).__name__} requires y to be passed, but the target y is None"
-            )
-        table = self._table(X)
-        _labels.require_same_index({"X": table.index, "y": _labels.pandas_index(y)})
-        return table
+        Returns:
+            The alphas in falling order, the p × L slopes, the bounds on the dual gaps and, with
+                `return_n_iter`, the counts of steps.
+        """
+        estimator = ElasticNet(fit_intercept=False, **parameters)
+        estimator._validate_params()
+        given = training(estimator, X, y, None)
+        if given.y.ndim != 1:
+            raise ValueError("path takes one target: y must be a vector")
+        with _own_names():
+            data = InMemory(given.x, given.y, given.weights, given.table)
+            setup = Setup(data, estimator._settings(progress=bool(verbose)))
+            problem, ratio = setup.problem(), float(estimator.l1_ratio)
+            grid = _grid(n_alphas if alphas is None else alphas, eps)
+            lambdas = grid.of(problem, ratio)
+            start = None if coef_init is None else vector(coef_init, "coef_init", "position")
+            with setup.progress:
+                setup.progress.expect(len(lambdas))
+                path = setup.path(Job(problem, ratio, lambdas, start))
+        _warn(*outcome(lambdas, path.converged, path.optimality, setup.settings.options, _WORDS))
+        slopes = path.models.dense()[1:].astype(given.dtype)
+        results = lambdas, slopes, estimator._gaps(path, data), np.maximum(path.n_steps, 1).tolist()
+        return results if return_n_iter else results[:3]
 
     def _settings(self, threads: int | None = None, progress: bool = False) -> Settings:
         # An answer that is exact anyway gains nothing from a looser tolerance.
-        eps = min(max(self.tol, 1e-15), EPS)
+        eps = min(max(float(self.tol), 1e-15), EPS)
         options = self.solver
         if options == "lars":
             options = en_options_aug_lars(eps=eps)
         elif not isinstance(options, Options):
-            options = (en_options_dal if options == "dal" else en_options_auto)(
-                eps=eps, maxit=self.max_iter
-            )
+            limit = {} if self.max_iter is None else {"maxit": self.max_iter}
+            options = (en_options_dal if options == "dal" else en_options_auto)(eps=eps, **limit)
         if self.positive and self.lower is not None:
             raise ValueError("positive=True is lower=0: pass only one of the two")
         return Settings(
@@ -119,33 +152,24 @@ class _Regressor(RegressorMixin, BaseEstimator):
             progress=progress,
         )
 
-    def _keep(
-        self, table: _input.Table, fits: list[tuple[Path, int]], variances: list[float]
-    ) -> None:
-        """Sets the fitted attributes from one (path, index of λ) per target."""
-        dense = np.hstack([path.models.take([k]).dense() for path, k in fits])
-        steps = [max(int(path.n_steps[k]), 1) for path, k in fits]
-        # Scaled by 1 + optimality, the residual is dual feasible, and leaves this share of the
-        # objective, which is at most its value at no slopes.
-        gaps = np.array([path.optimality[k] for path, k in fits]) * variances
+    def _keep(self, given: Training, fits: list[tuple[Path, int, InMemory]]) -> None:
+        """Sets the fitted attributes from one (path, index of λ, data) per target."""
+        dense = np.hstack([path.models.take([k]).dense() for path, k, _ in fits]).astype(
+            given.dtype
+        )
+        steps = [max(int(path.n_steps[k]), 1) for path, k, _ in fits]
+        gaps = np.array([self._gaps(path, data)[k] for path, k, data in fits], given.dtype)
         single = len(fits) == 1
         self.coef_ = dense[1:, 0] if single else dense[1:].T
-        self.intercept_ = dense[0, 0] if single else dense[0]
+        self.intercept_ = (dense[0, 0] if single else dense[0]) if self.fit_intercept else 0.0
         self.n_iter_, self.dual_gap_ = (steps[0], gaps[0]) if single else (steps, gaps)
-        self.n_features_in_ = table.matrix.shape[1]
-        self.__dict__.pop("feature_names_in_", None)
-        if table.names is not None and table.names != tuple(map(str, range(len(table.names)))):
-            self.feature_names_in_ = np.array(table.names, dtype=object)
 
-    def _variance(self, data: InMemory) -> float:
+    def _gaps(self, path: Path, data: InMemory) -> Floats:
+        # Scaled by 1 + optimality, the residual is dual feasible, and leaves this share of the
+        # objective, which is at most its value at no slopes.
         y, weights = data.rows.y, data.rows.weights
         centre = np.average(y, weights=weights) if self.fit_intercept else 0.0
-        return float(np.average((y - centre) ** 2, weights=weights))
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        return tags
+        return path.optimality * float(np.average((y - centre) ** 2, weights=weights))
 
     def __getstate__(self) -> dict[str, Any]:
         return _stored.pack(dict(vars(self)))
@@ -154,17 +178,24 @@ class _Regressor(RegressorMixin, BaseEstimator):
         self.__dict__.update(_stored.unpack(state))
 
 
-def _is_matrix(X: Any) -> bool:
-    return hasattr(type(X), "columns") or (X if is_sparse(X) else real_array(X, "X")).ndim == 2
+def _own_names() -> AbstractContextManager[None]:
+    return reworded(None, "X", weights="sample_weight", start="coef_init")
 
 
-def _data(X: Any, table: _input.Table, y: Any, sample_weight: Any) -> InMemory:
-    if isinstance(sample_weight, numbers.Real):
-        sample_weight = np.full(table.matrix.shape[0], sample_weight)
-    return InMemory(X, y, sample_weight, table)
+def _warn(status: int, message: str) -> None:
+    if status:
+        warnings.warn(message, ConvergenceWarning, stacklevel=3)
 
 
-class ElasticNet(MultiOutputMixin, _Regressor):
+def _grid(alphas: Any, eps: float) -> Grid:
+    if isinstance(alphas, numbers.Integral):
+        return Grid(None, int(alphas), float(eps), extends_near_ridge=True)
+    for k, alpha in enumerate(alphas):
+        check_scalar(alpha, f"alphas[{k}]", numbers.Real, min_val=0.0)
+    return Grid(-np.sort(-penalties(alphas, "alphas")), 0, None)
+
+
+class ElasticNet(_Regressor, linear_model.ElasticNet):
     """The elastic net at one penalty; y may have several columns, which are fitted one by one.
 
     `precompute`, `copy_X`, `random_state` and `selection` are accepted and change nothing: X is
@@ -186,9 +217,8 @@ class ElasticNet(MultiOutputMixin, _Regressor):
     """
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        **_SHARED_CONSTRAINTS,
-        "alpha": [Interval(numbers.Real, 0, None, closed="left")],
-        "l1_ratio": [Interval(numbers.Real, 0, 1, closed="both")],
+        **linear_model.ElasticNet._parameter_constraints,
+        "solver": _SOLVERS,
     }
 
     def __init__(
@@ -216,32 +246,32 @@ class ElasticNet(MultiOutputMixin, _Regressor):
         self, X: Any, y: Any, sample_weight: Any = None, check_input: bool = True
     ) -> "ElasticNet":
         """Fit the model. The input is always checked, whatever `check_input` says."""
-        table = self._begin(X, y)
-        y = real_array(y, "y")
+        self._validate_params()
+        given, settings = training(self, X, y, sample_weight), self._settings()
+        y = given.y
         targets = list(y.T) if y.ndim == 2 and y.shape[1] else [y]
         previous = np.atleast_2d(self.coef_) if self.warm_start and hasattr(self, "coef_") else None
-        if previous is not None and previous.shape != (len(targets), table.matrix.shape[1]):
+        if previous is not None and previous.shape != (len(targets), self.n_features_in_):
             previous = None
 
-        settings, fits, variances = self._settings(), [], []
+        alphas, fits = np.array([self.alpha], float), []
         for k, target in enumerate(targets):
-            data = _data(X, table, target, sample_weight)
-            setup = Setup(data, settings)
-            problem = setup.problem()
-            lambdas = np.array([self.alpha * problem.mean_weight])
-            start = None if previous is None else vector(previous[k], "coef_")
-            path = setup.path(Job(problem, self.l1_ratio, lambdas, start))
-            solved = outcome(lambdas, path.converged, path.optimality, settings.options)
-            warn_if_unsolved(*solved, stacklevel=2)
-            fits.append((path, 0))
-            variances.append(self._variance(data))
-        self._keep(table, fits, variances)
+            with _own_names():
+                data = InMemory(given.x, target, given.weights, given.table)
+                setup = Setup(data, settings)
+                problem = setup.problem()
+                start = None if previous is None else vector(previous[k], "coef_")
+                job = Job(problem, float(self.l1_ratio), alphas * problem.mean_weight, start)
+                path = setup.path(job)
+            _warn(*outcome(alphas, path.converged, path.optimality, settings.options, _WORDS))
+            fits.append((path, 0, data))
+        self._keep(given, fits)
         if y.ndim == 2 and self.fit_intercept:
             self.intercept_ = np.atleast_1d(self.intercept_)
         return self
 
 
-class ElasticNetCV(_Regressor):
+class ElasticNetCV(_Regressor, linear_model.ElasticNetCV):
     """The elastic net with `alpha`, and `l1_ratio` if several are given, chosen by cross-validation.
 
     The parameters not listed here are those of `ElasticNet`. Besides scikit-learn's fitted
@@ -253,6 +283,7 @@ class ElasticNetCV(_Regressor):
             grid goes on while the error is still falling; in `alphas_` and `mse_path_`, those of
             other ratios then repeat their last entry.
         alphas: The size of that grid, or the values to try.
+        n_alphas: The name of that size up to scikit-learn 1.8.
         cv: Folds, as scikit-learn reads them: by default five, not shuffled.
         verbose: Whether to show a progress bar.
         n_jobs: The most threads to use; by default, and for -1, all cores.
@@ -260,22 +291,25 @@ class ElasticNetCV(_Regressor):
     """
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        **_SHARED_CONSTRAINTS,
-        "eps": [Interval(numbers.Real, 0, None, closed="neither")],
+        **linear_model.ElasticNetCV._parameter_constraints,
         "alphas": [
             Interval(numbers.Integral, 1, _core.MAX_LAMBDAS, closed="both"),
             "array-like",
             None,
         ],
-        "n_jobs": [numbers.Integral, None],
+        "n_alphas": [Interval(numbers.Integral, 1, _core.MAX_LAMBDAS, closed="both"), None],
+        "solver": _SOLVERS,
         "rule": [StrOptions({"opt", "1se"})],
     }
+    # For pickles from before this parameter.
+    n_alphas: int | None = None
 
     def __init__(
         self,
         *,
         l1_ratio: Any = 0.5,
         eps: float = 1e-3,
+        n_alphas: int | None = None,
         alphas: Any = 100,
         fit_intercept: bool = True,
         precompute: Any = "auto",
@@ -296,30 +330,37 @@ class ElasticNetCV(_Regressor):
     ) -> None:
         _store_parameters(self, locals())
 
-    def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None
-    ) -> "ElasticNetCV":
-        """Cross-validate, and keep the chosen fit on all rows. `groups` goes to the splitter."""
-        table = self._begin(X, y)
-        y = real_array(y, "y")
-        if y.ndim == 2 and y.shape[1] > 1:
-            raise ValueError(
-                "ElasticNetCV takes one target: for multi-task outputs, fit each column"
-            )
-        threads = self.n_jobs if self.n_jobs and self.n_jobs > 0 else None
-        settings = self._settings(threads, bool(self.verbose))
-        data = _data(X, table, column_or_1d(y, warn=True), sample_weight)
-        setup, measure = Setup(data, settings), Measure("mse")
-        ratios = [mix(ratio, "l1_ratio") for ratio in vector(self.l1_ratio, "l1_ratio").tolist()]
-        if self.alphas is None or isinstance(self.alphas, numbers.Integral):
-            grid = Grid(None, int(self.alphas or 100), self.eps, extends_near_ridge=True)
-        else:
-            grid = Grid(-np.sort(-penalties(self.alphas, "alphas")), 0, None)
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> "ElasticNetCV":
+        """Cross-validate, and keep the chosen fit on all rows.
 
-        with setup.progress:
-            folds = data.folds(check_cv(self.cv), None, groups, measure)
-            problem, trials = run_trials(setup, folds, ratios, grid, measure, normalise=True)
-        warn_if_unsolved(*overall(trials, settings.options), stacklevel=2)
+        `params` are routed to the splitter. `groups` goes there without metadata routing too.
+        """
+        self._validate_params()
+        refuse_reordered(X=X, y=y, groups=params.get("groups"))
+        given = training(self, X, y, sample_weight)
+        if given.y.ndim == 2 and given.y.shape[1] > 1:
+            raise ValueError(
+                "For multi-task outputs, fit each column: ElasticNetCV takes one target"
+            )
+        y = column_or_1d(given.y, warn=True)
+        threads = self.n_jobs if self.n_jobs and self.n_jobs > 0 else None
+        settings, measure = self._settings(threads, bool(self.verbose)), Measure("mse")
+        ratios = [mix(ratio, "l1_ratio") for ratio in vector(self.l1_ratio, "l1_ratio").tolist()]
+        if not ratios:
+            raise ValueError("l1_ratio is empty, but must have at least one value")
+        is_listed = not isinstance(self.alphas, numbers.Integral | None)
+        grid = _grid(self.alphas if is_listed else self.n_alphas or self.alphas or 100, self.eps)
+        if not is_listed and (y == (y[:1] if self.fit_intercept else 0)).all():
+            # Every alpha gives the same fit, and this is the one that scikit-learn reports.
+            grid = Grid(np.full(grid.size, np.finfo(float).resolution), 0, None)
+
+        with _own_names():
+            data = InMemory(given.x, y, given.weights, given.table)
+            setup, splits = Setup(data, settings), self._splits(given.x, y, sample_weight, params)
+            with setup.progress:
+                folds = data.folds(splits, None, None, measure)
+                problem, trials = run_trials(setup, folds, ratios, grid, measure, normalise=True)
+        _warn(*overall(trials, settings.options, _WORDS, problem.mean_weight))
 
         # scikit-learn averages the folds' errors, where elnet_cv pools their rows.
         scores = [
@@ -332,19 +373,24 @@ class ElasticNetCV(_Regressor):
         best, sparser = choose(lambdas[winner], errors[winner].mean(axis=1), spread)
         chosen = sparser if self.rule == "1se" else best
 
-        grids = lambdas / problem.mean_weight
-        self.alphas_ = (
-            grid.lambdas if grid.lambdas is not None else grids[0] if len(grids) == 1 else grids
-        )
-        alphas = grids[winner] if grid.lambdas is None else grid.lambdas
-        self.alpha_, self.alpha_1se_, self.l1_ratio_ = (
-            alphas[chosen],
-            alphas[sparser],
-            ratios[winner],
-        )
+        given_grids = None if grid.lambdas is None else np.tile(grid.lambdas, (len(ratios), 1))
+        grids = lambdas / problem.mean_weight if given_grids is None else given_grids
+        self.alphas_ = grids[0] if is_listed or len(grids) == 1 else grids
+        self.alpha_, self.alpha_1se_ = grids[winner, chosen], grids[winner, sparser]
+        self.l1_ratio_ = ratios[winner]
         self.mse_path_ = np.squeeze(errors)
-        self._keep(table, [(trials[winner].whole(), chosen)], [self._variance(data)])
+        self._keep(given, [(trials[winner].whole(), chosen, data)])
         return self
+
+    def _splits(self, X: Any, y: Any, sample_weight: Any, params: dict[str, Any]) -> list[Any]:
+        # First, because routing would use up a generator of splits.
+        splitter = check_cv(self.cv)
+        if get_config()["enable_metadata_routing"]:
+            routed = process_routing(self, "fit", sample_weight=sample_weight, **params)
+            return list(splitter.split(X, y, **routed.splitter.split))
+        others = {name: value for name, value in params.items() if name != "groups"}
+        _raise_for_params(others, self, "fit")
+        return list(splitter.split(X, y, **params))
 
 
 def _stacked(per_ratio: list[Floats]) -> Floats:
