@@ -121,6 +121,8 @@ def test_refusals():
         en.elnet_cv(x, Y, 1, measure="mae")
     with pytest.raises(ValueError, match="without groups"):
         en.elnet_cv(x, Y, 1, groups=LABELS)
+    with pytest.raises(ValueError, match="cv must be a number or a fold label"):
+        en.elnet_cv(x, Y, 1, cv=None)
 
 
 NAMES = list("abcdef")

@@ -17,7 +17,7 @@ from sklearn import linear_model
 from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from sklearn.utils.estimator_checks import parametrize_with_checks
+from sklearn.utils.estimator_checks import check_param_validation, parametrize_with_checks
 
 TIGHT = {"tol": 1e-13, "max_iter": 10**6}
 
@@ -34,6 +34,7 @@ def test_parameters_and_defaults_are_those_of_scikit_learn(ours):
         name: p.default for name, p in theirs.items() if p.default not in ("deprecated", "warn")
     }
     assert expected.items() <= ours().get_params().items()
+    check_param_validation(ours.__name__, ours())
 
 
 def assert_same_attributes(ours, theirs):

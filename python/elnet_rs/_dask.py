@@ -1,7 +1,7 @@
 """Dask arrays and frames: one pass reduces each block to moments, which merge."""
 
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sized
 from dataclasses import dataclass, field
 from itertools import accumulate
 from typing import Any, NamedTuple, TypeAlias
@@ -14,6 +14,7 @@ from ._blocks import Partition
 from ._blocks import is_lazy as is_lazy
 from ._errors import (
     InputError,
+    InputTypeError,
     InputValueError,
     LengthError,
     NumberAsTextError,
@@ -46,9 +47,10 @@ class Summary:
 
     def note(self, fault: InputError | None) -> None:
         """Takes a fault in the rows that come next."""
-        if fault is not None and (
-            self.fault is None or type(self.fault) is NumberAsTextError is not type(fault)
-        ):
+        if fault is None:
+            return
+        says_more = isinstance(self.fault, NumberAsTextError) and type(fault) is InputTypeError
+        if self.fault is None or says_more:
             self.fault = fault.moved_down(self.n_rows)
 
 
@@ -81,15 +83,17 @@ class Blocks:
 
     def fold_moments(self, cv: Any, groups: Any) -> list[list[_core.Moments]]:
         """For each repeat, the moments of each fold. `cv` is a `Shuffle`, or a label per row."""
-        if groups is not None or hasattr(type(cv), "split"):
+        if groups is not None or hasattr(type(cv), "split") or not isinstance(cv, Shuffle | Sized):
             raise ValueError(
                 "with Dask input, cv must be a number or a fold label per row, without groups"
             )
         if is_lazy(cv):
             folds = _UNSEEN_FOLDS
+        elif isinstance(cv, Shuffle):
+            folds = cv.folds * cv.repeats
         else:
-            shuffled = isinstance(cv, Shuffle)
-            folds = cv.folds * cv.repeats if shuffled else len(distinct(cv, "cv", len(cv))[0])
+            folds = len(distinct(cv, "cv", len(cv))[0])
+        if not is_lazy(cv):
             _require_room(folds, self.n_columns, self._budget)
         summary = self._reduce(cv, folds)
         repeats: dict[int, list[_core.Moments]] = {}

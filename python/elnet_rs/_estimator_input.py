@@ -60,9 +60,14 @@ def new_rows(estimator: Any, X: Any) -> _input.Table:
     if names and labels and _comparable(labels, names, public is not None):
         return _input.table(X, "X", wanted=names)
     table = _input.table(X, "X")
-    _validation.validate_data(
-        estimator, _shown(X, labels, table), reset=False, skip_check_array=True
-    )
+    # This warns about names and refuses another width, but takes as long as a small prediction.
+    if (
+        labels
+        or public is not None
+        or table.matrix.shape[1] != getattr(estimator, "n_features_in_", None)
+    ):
+        shown = _shown(X, labels, table)
+        _validation.validate_data(estimator, shown, reset=False, skip_check_array=True)
     return table
 
 

@@ -24,7 +24,7 @@ from ._measures import Measure
 from ._models import Models
 from ._options import EPS, Options, en_options_aug_lars, en_options_auto, en_options_dal
 from ._path import Path
-from ._settings import Settings
+from ._settings import PER_COLUMN, Settings
 from ._setup import Job, Setup
 from ._source import InMemory
 from ._status import Words, outcome
@@ -41,7 +41,11 @@ from sklearn.utils.validation import check_is_fitted, check_scalar, column_or_1d
 
 __all__ = ["ConvergenceWarning", "ElasticNet", "ElasticNetCV"]
 
-_SOLVERS = [StrOptions({"auto", "lars", "dal"}), Options]
+_ADDED_CONSTRAINTS = {
+    "solver": [StrOptions({"auto", "lars", "dal"}), Options],
+    # Checked against the columns, in `fit`.
+    **dict.fromkeys(PER_COLUMN, "no_validation"),
+}
 _WORDS = Words(
     penalty="alpha",
     tolerance="tol",
@@ -216,9 +220,9 @@ class ElasticNet(_Regressor, linear_model.ElasticNet):
         solver: `"auto"`, `"lars"`, `"dal"`, or the result of an `en_options_*` function.
     """
 
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
         **linear_model.ElasticNet._parameter_constraints,
-        "solver": _SOLVERS,
+        **_ADDED_CONSTRAINTS,
     }
 
     def __init__(
@@ -290,7 +294,7 @@ class ElasticNetCV(_Regressor, linear_model.ElasticNetCV):
         rule: `"opt"` fits the `alpha` with the least error, `"1se"` fits `alpha_1se_`.
     """
 
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
         **linear_model.ElasticNetCV._parameter_constraints,
         "alphas": [
             Interval(numbers.Integral, 1, _core.MAX_LAMBDAS, closed="both"),
@@ -298,7 +302,7 @@ class ElasticNetCV(_Regressor, linear_model.ElasticNetCV):
             None,
         ],
         "n_alphas": [Interval(numbers.Integral, 1, _core.MAX_LAMBDAS, closed="both"), None],
-        "solver": _SOLVERS,
+        **_ADDED_CONSTRAINTS,
         "rule": [StrOptions({"opt", "1se"})],
     }
     # For pickles from before this parameter.
