@@ -4,7 +4,7 @@
 pub type Result<T> = std::result::Result<T, Error>;
 
 /// Bad input, or work that could not be done. A λ that was not solved is no error: see
-/// [`Path::converged`](crate::Path::converged).
+/// [`Path::status`](crate::Path::status).
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
@@ -21,6 +21,20 @@ pub enum Error {
         value: f64,
         /// What is asked of it.
         requirement: &'static str,
+    },
+    /// Values whose squares overflow or underflow.
+    #[error(
+        "{argument} is too {} to square in float64{}: rescale it",
+        if *.too_large { "large" } else { "small" },
+        place(None, *.column)
+    )]
+    Scale {
+        /// The argument that holds them.
+        argument: &'static str,
+        /// Their column, from 0, if the argument has columns.
+        column: Option<usize>,
+        /// Whether they are too large, and not too small.
+        too_large: bool,
     },
     /// Two arguments whose sizes disagree.
     #[error("{argument} has length {found}, but x has {expected} {unit}")]
@@ -49,8 +63,12 @@ pub enum Error {
         bytes: usize,
     },
     /// The system refused to start a thread.
-    #[error("could not start a thread ({0}); try threads=1")]
+    #[error("could not start a thread ({0}): ask for one thread only")]
     Threads(String),
+    /// The columns are too nearly dependent for their moments, and the rows can be read again.
+    #[doc(hidden)]
+    #[error("these columns need precise moments")]
+    NeedsPreciseMoments,
     /// The [observer](crate::Runtime::observer) asked to stop.
     #[error("interrupted")]
     Interrupted,
@@ -78,6 +96,10 @@ pub(crate) fn require(
         return Ok(());
     }
     Err(Error::Value { argument, row: None, column: None, value, requirement })
+}
+
+pub(crate) fn require_positive(argument: &'static str, value: f64) -> Result<()> {
+    require(value > 0.0 && value.is_finite(), argument, value, "it must be positive and finite")
 }
 
 /// The dimension of x that a vector runs along, with its length.

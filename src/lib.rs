@@ -10,7 +10,7 @@
 //! Build a [`Problem`] from an ndarray view or a [`Csc`] matrix, then ask it for a [`Path`]:
 //!
 //! ```
-//! use elnet_rs::{Options, Problem};
+//! use elnet_rs::{Options, Problem, Status};
 //! use ndarray::array;
 //!
 //! let x = array![[1.0, 1.0], [1.0, -1.0], [-1.0, 1.0], [-1.0, -1.0]];
@@ -20,8 +20,11 @@
 //! let lambda_max = problem.lambda_max(1.0)?;
 //! let path = problem.path(1.0, &[lambda_max, lambda_max / 4.0], &Options::default())?;
 //!
-//! assert!(path.converged.iter().all(|&solved| solved));
-//! let slopes = path.coefficients.slopes(1);
+//! assert_eq!(path.status(), Status::Solved);
+//! for model in &path {
+//!     println!("{:.2}: {}", model.lambda(), model.predict(x.view())?);
+//! }
+//! let slopes = path.model(1).expect("there are two").slopes();
 //! assert!((slopes[0] - 1.5).abs() < 1e-12 && slopes[1] == 0.0);
 //! # Ok::<(), elnet_rs::Error>(())
 //! ```
@@ -29,43 +32,47 @@
 //! [`Problem::builder`] sets standardisation, penalty factors and bounds; [`Data`] takes weights;
 //! [`Options`] picks the [`Solver`]. Bad input is an [`Error`], never a panic.
 
-mod builder;
-mod coefficients;
-mod data;
-mod design;
-mod driver;
+// Each layer imports only from those above it in this list; docs/architecture.md describes them.
 mod error;
-mod folds;
-mod knots;
+
+mod runtime;
+
 mod linalg;
-mod moments;
-mod null_model;
-mod optimality;
-mod options;
-mod path;
+
+mod storage;
+
+mod design;
+
 mod penalty;
+
+mod certificate;
+
+mod hessian;
+
+mod solver;
+
+mod restricted;
+
+mod model;
+
 mod problem;
+
+mod path;
+
+mod cv;
+
 #[cfg(feature = "python")]
 mod python;
-mod refit;
-mod runtime;
-mod schedule;
-mod screening;
-mod solution;
-mod solver;
-mod working_set;
 
-pub use builder::{ProblemBuilder, Standardize};
-pub use coefficients::Coefficients;
-pub use data::Data;
-pub use design::{Csc, Element, Predictors, SparseIndex};
+pub use certificate::Status;
+pub use cv::{Fold, Split};
+pub use design::{Data, Moments};
 pub use error::{Error, Result};
-pub use folds::{Fold, Split};
-pub use moments::Moments;
+pub use model::{Coefficients, Event, Model, Models, Path};
 /// The version of ndarray whose views this crate takes.
 pub use ndarray;
-pub use options::{Options, Solver, Start};
-pub use problem::{ColumnStats, Problem};
+pub use path::{MAX_LAMBDAS, Moved, Options, Start};
+pub use problem::{ColumnStats, Problem, ProblemBuilder, Standardize};
 pub use runtime::Runtime;
-pub use schedule::MAX_LAMBDAS;
-pub use solution::{Event, Path, Steps};
+pub use solver::{Form, Route, Solver, Steps};
+pub use storage::{Csc, Element, Predictors, SparseIndex};

@@ -144,8 +144,8 @@ def test_the_correction_in_general(shape, standardize, intercept):
 
 def test_an_overshooting_correction_warns_once():
     x, _ = simulate(40, 30, rho=0.9)
-    with pytest.warns(en.CorrectionWarning, match="correction=False") as caught:
-        fit = en.elnet(x, x.sum(axis=1), 0.01)
+    with pytest.warns(en.CorrectionWarning, match="correction=True or False") as caught:
+        fit = en.elnet(x, x.sum(axis=1), 0.01, correction="full")
     assert len(caught) == 1
     assert fit.r_squared.min() < 0
 

@@ -507,8 +507,8 @@ def test_a_bad_value_is_found_in_wide_data_and_in_rows_of_weight_zero():
         (X, Y, np.r_[1, -1, np.ones(22)], "weights? has the value -1 at row 1"),
         (X, Y, np.zeros(24), "weights? .*not all be zero"),
         (X, Y, np.ones(3), "weights? has length 3"),
-        (X * 1e200, Y, None, "column 0 of x is too large"),
-        (X * 1e-200, Y, None, "column 0 of x is too small"),
+        (X * 1e200, Y, None, "[xX] is too large .* column 0"),
+        (X * 1e-200, Y, None, "[xX] is too small .* column 0"),
     ],
 )
 def test_bad_rows(x, y, weights, message, call):

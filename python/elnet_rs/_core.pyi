@@ -13,6 +13,7 @@ __all__ = [
     "Data",
     "Matrix",
     "Moments",
+    "NeedsPreciseMoments",
     "Problem",
     "Runtime",
     "__version__",
@@ -26,6 +27,8 @@ _Folds: TypeAlias = tuple[Problem, list[tuple[Problem, Moments | None]]]
 
 MAX_LAMBDAS: int
 __version__: str
+
+class NeedsPreciseMoments(RuntimeError): ...
 
 @final
 class Runtime:
@@ -50,7 +53,7 @@ class Matrix:
 @final
 class Data:
     def __new__(cls, x: Matrix, y: _Floats, weights: _Floats | None) -> Self: ...
-    def moments(self, labels: _Indices, runtime: Runtime) -> list[Moments]: ...
+    def moments(self, labels: _Indices, precise: bool, runtime: Runtime) -> list[Moments]: ...
 
 @final
 class Moments:
@@ -59,7 +62,7 @@ class Moments:
     @property
     def weight(self) -> float: ...
     def merged(self, other: Moments) -> Moments: ...
-    def squared_errors(self, models: _Models, runtime: Runtime) -> _Floats: ...
+    def squared_errors(self, models: _Models, runtime: Runtime) -> _Floats | None: ...
 
 @final
 class Builder:
@@ -90,7 +93,9 @@ class Problem:
     def lars_path(
         self, ridge: float, options: Options, max_nonzero: int | None
     ) -> tuple[dict[str, Any], list[tuple[int, int, bool]]]: ...
-    def refit(self, models: _Models) -> tuple[_Models, _Floats]: ...
+    def move_towards(
+        self, origin: _Models, target: _Models, whole_way: bool, eps: float
+    ) -> tuple[_Models, _Floats, _Floats, NDArray[np.uint8]]: ...
 
 def paths(
     jobs: Sequence[tuple[Problem, float, _Floats, _Floats | tuple[_Floats, _Models] | None]],

@@ -21,7 +21,7 @@ from ._settings import Settings
 from ._setup import Setup
 from ._source import read
 from ._splits import Shuffle
-from ._trials import overall, run_trials
+from ._trials import Trial, overall, run_trials
 from ._warnings import GridWarning
 
 
@@ -36,7 +36,7 @@ def elnet_cv(
     measure: str | Callable[..., float] = "rmse",
     seed: int | None = 0,
     standardize: bool | Literal["x"] = True,
-    correction: bool = False,
+    correction: bool | Literal["full"] = False,
     nlambda: int = 100,
     lambdas: Any = None,
     lambda_min_ratio: float | None = None,
@@ -87,8 +87,10 @@ def elnet_cv(
     require_own_scaling(lambdas, settings, "elnet_cv", alphas)
     setup = Setup(read(x, y, weights, settings.options.memory_budget), settings)
     report, guess = Report(setup, xtest), warm_start(start, setup.data)
-    with setup.progress:
-        folds = setup.data.folds(cv, Shuffle.checked(cv, repeats, seed), groups, scoring)
+    shuffle = Shuffle.checked(cv, repeats, seed)
+
+    def work() -> tuple[ElnetCV, Trial, int]:
+        folds = setup.data.folds(cv, shuffle, groups, scoring)
         problem, trials = run_trials(setup, folds, alphas, grid, scoring, guess)
         curves = [trial.curve for trial in trials]
         choices = [choose(curve.lambdas, curve.mean, curve.standard_error) for curve in curves]
@@ -115,7 +117,10 @@ def elnet_cv(
             ),
             _settings=settings.keywords(setup.data.n_columns, setup.data.names),
         )
-    warn(result.path, status, message)
+        return result, trial, best
+
+    result, trial, best = setup.run(work)
+    warn(result.path, result.status, result.message)
     if not (grid.is_open and trial.ended) and still_falling(trial.lambdas, trial.curve.mean, best):
         cause = (
             "Use a smaller lambda_min_ratio, or smaller lambdas"

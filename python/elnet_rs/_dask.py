@@ -62,6 +62,7 @@ class Plan(NamedTuple):
     memory_budget: int
     # Whether the blocks take turns to add to one summary, a fold at a time, to save memory.
     in_turn: bool
+    precise: bool
 
 
 class Blocks:
@@ -78,10 +79,11 @@ class Blocks:
         # How many moments or Gram matrices the budget holds.
         self.room: int = memory_budget // (8 * (self.n_columns + 1) ** 2)
 
-    def moments(self) -> _core.Moments:
-        return self._reduce(None, 1).moments[0, 0]
+    def moments(self, precise: bool) -> _core.Moments:
+        """Precise ones carry a QR factor too, which nearly collinear columns need."""
+        return self._reduce(None, 1, precise).moments[0, 0]
 
-    def fold_moments(self, cv: Any, groups: Any) -> list[list[_core.Moments]]:
+    def fold_moments(self, cv: Any, groups: Any, precise: bool) -> list[list[_core.Moments]]:
         """For each repeat, the moments of each fold. `cv` is a `Shuffle`, or a label per row."""
         if groups is not None or hasattr(type(cv), "split") or not isinstance(cv, Shuffle | Sized):
             raise ValueError(
@@ -95,20 +97,22 @@ class Blocks:
             folds = len(distinct(cv, "cv", len(cv))[0])
         if not is_lazy(cv):
             _require_room(folds, self.n_columns, self._budget)
-        summary = self._reduce(cv, folds)
+        summary = self._reduce(cv, folds, precise)
         repeats: dict[int, list[_core.Moments]] = {}
         for repeat, label in sorted(summary.moments):
             repeats.setdefault(repeat, []).append(summary.moments[repeat, label])
         require_two_folds(len(repeats[0]))
         return list(repeats.values())
 
-    def _reduce(self, cv: Any, folds: int) -> Summary:
+    def _reduce(self, cv: Any, folds: int, precise: bool) -> Summary:
         shuffle = cv if isinstance(cv, Shuffle) else None
         given = {**self._arguments, "cv": None if shuffle else cv}
         given = {name: value for name, value in given.items() if value is not None}
         lazy = _blocks.partitions(given)
-        crowded = _SUMMARIES_IN_A_TREE * folds > self.room
-        plan = Plan(self.names, self.n_columns, self._budget, crowded and not self._on_cluster())
+        crowded = _SUMMARIES_IN_A_TREE * folds * (1 + precise) > self.room
+        plan = Plan(
+            self.names, self.n_columns, self._budget, crowded and not self._on_cluster(), precise
+        )
 
         # Columns of one frame come in the same blocks, whose sizes need not be known.
         summary = None
@@ -237,7 +241,9 @@ def _moments(
         _require_room(len(values), plan.n_columns, plan.memory_budget)
         apart = plan.in_turn and len(values) > 1
         parts = _each_fold(rows, codes) if apart else iter([(rows, codes)])
-        groups = (group for part, at in parts for group in part.data.moments(at, runtime))
+        groups = (
+            group for part, at in parts for group in part.data.moments(at, plan.precise, runtime)
+        )
         yield from zip(((repeat, value) for value in values.tolist()), groups, strict=True)
 
 

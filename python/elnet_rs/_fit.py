@@ -30,7 +30,7 @@ def elnet(
     intercept: bool = True,
     options: Options | None = None,
     xtest: Any = None,
-    correction: bool = True,
+    correction: bool | Literal["full"] = True,
     standardize: bool | Literal["x"] = False,
     penalty_factor: Any = None,
     lower: Any = None,
@@ -63,7 +63,8 @@ def elnet(
             `en_options_dal()`.
         xtest: Rows to predict, for the result's `predictions`.
         correction: Whether to return Zou and Hastie's estimator, which undoes the ridge part's
-            shrinkage, in place of the minimiser itself.
+            shrinkage, in place of the minimiser itself. `True` stops where no shrinkage is left;
+            `"full"` applies the paper's factor whatever it does to the fit.
         standardize: `"x"` penalises each slope times its column's standard deviation. `True` also
             divides the ridge term by that of y, as glmnet does. Slopes and bounds are always on
             the original scale.
@@ -89,13 +90,16 @@ def elnet(
     require_own_scaling(lambdas, settings, "elnet", alpha)
     setup = Setup(read(x, y, weights, settings.options.memory_budget), settings)
     report = Report(setup, xtest)
-    with setup.progress:
+
+    def work() -> ElnetFit:
         problem = setup.problem()
-        lambdas = grid.of(problem, alpha)
-        setup.progress.expect(len(lambdas))
-        path = setup.path(Job(problem, alpha, lambdas, warm_start(start, setup.data)))
+        wanted = grid.of(problem, alpha)
+        setup.progress.expect(len(wanted))
+        path = setup.path(Job(problem, alpha, wanted, warm_start(start, setup.data)))
         path = setup.finish(problem, path, path.lambdas * (1 - alpha))
-        fit = report.fit(ElnetFit, problem, path, len(lambdas), alpha=alpha)
+        return report.fit(ElnetFit, problem, path, len(wanted), alpha=alpha)
+
+    fit = setup.run(work)
     warn(fit, fit.status, fit.message)
     return fit
 
@@ -122,7 +126,7 @@ def lars_path(
     intercept: bool = True,
     options: Options | None = None,
     xtest: Any = None,
-    correction: bool = False,
+    correction: bool | Literal["full"] = False,
     standardize: bool | Literal["x"] = False,
     penalty_factor: Any = None,
     lower: Any = None,
@@ -150,13 +154,16 @@ def lars_path(
         raise ValueError("only LARS finds knots: options must come from en_options_aug_lars()")
     setup = Setup(read(x, y, weights, options.memory_budget), settings)
     report = Report(setup, xtest)
-    with setup.progress:
+
+    def work() -> LarsPath:
         problem = setup.problem()
         path, events = setup.knots(problem, ridge)
         knots = len(path.lambdas)
         path = setup.finish(problem, path, np.full(knots, ridge))
-        fit = report.fit(
+        return report.fit(
             LarsPath, problem, path, knots, alpha=1.0, ridge=ridge, _events=tuple(events)
         )
+
+    fit = setup.run(work)
     warn(fit, fit.status, fit.message)
     return fit

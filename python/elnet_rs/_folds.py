@@ -18,8 +18,6 @@ from ._splits import Split
 _BATCH = 32
 # Prepared with the others, a fold has a copy of its moments, a Gram matrix, and the solver's two.
 _MATRICES_PER_FOLD = 4
-# An error from moments is a difference of terms. Below this share of them, rows are more accurate.
-_CANCELLATION = 1e-8
 
 
 class Place(NamedTuple):
@@ -79,10 +77,9 @@ class RowFolds:
                 yield whole, [Fold(Place(repeat, k), *fold) for k, fold in enumerate(folds, first)]
 
     def score(self, fold: Fold, models: Models, runtime: _core.Runtime) -> Score:
-        if fold.held_out is not None and self.measure.is_squared:
-            score = _from_moments(fold.held_out, models, runtime)
-            if (score.losses >= _CANCELLATION * _term_sizes(fold.problem, models)).all():
-                return score
+        held_out = fold.held_out if self.measure.is_squared else None
+        if held_out is not None and (score := _from_moments(held_out, models, runtime)):
+            return score
         rows, test = self.rows, self._test(fold.place)
         weights = None if rows.weights is None else rows.weights[test]
         predictions = models.apply(rows.x.matrix, runtime, test)
@@ -140,7 +137,9 @@ class MomentFolds:
 
     def score(self, fold: Fold, models: Models, runtime: _core.Runtime) -> Score:
         assert fold.held_out is not None
-        return _from_moments(fold.held_out, models, runtime)
+        if score := _from_moments(fold.held_out, models, runtime):
+            return score
+        raise _core.NeedsPreciseMoments
 
     def out_of_fold(self, fits: Iterable[tuple[Place, Models]], runtime: _core.Runtime) -> None:
         return None
@@ -149,17 +148,7 @@ class MomentFolds:
         return None
 
 
-def _term_sizes(problem: _core.Problem, models: Models) -> Floats:
-    """Per model, the variance that its fitted values would have if no columns cancelled."""
-    spreads = np.sqrt(problem.column_stats()[0] / problem.mean_weight)
-    count = len(models.intercepts)
-    owners = np.repeat(np.arange(count), models.n_nonzero)
-    sizes: Floats = np.square(
-        np.bincount(owners, np.abs(models.values) * spreads[models.columns], count), dtype=float
-    )
-    return sizes
-
-
-def _from_moments(held_out: _core.Moments, models: Models, runtime: _core.Runtime) -> Score:
-    weight = held_out.weight
-    return Score(weight, held_out.squared_errors(models, runtime) / (weight or 1.0))
+def _from_moments(held_out: _core.Moments, models: Models, runtime: _core.Runtime) -> Score | None:
+    """`None` if the errors, which are differences, have drowned in rounding."""
+    weight, errors = held_out.weight, held_out.squared_errors(models, runtime)
+    return None if errors is None else Score(weight, errors / (weight or 1.0))

@@ -13,19 +13,23 @@ Start: TypeAlias = Floats | tuple[Floats, Models] | None
 
 
 class Path(NamedTuple):
-    """Each field has one entry per λ, and is the `ElnetFit` attribute of that name."""
+    """Each field has one entry per λ. Most are the `ElnetFit` attribute of that name."""
 
     models: Models
     lambdas: Floats
     optimality: Floats
-    converged: NDArray[np.bool_]
+    # Bounds on the objective less its minimum, over the variance of y.
+    gaps: Floats
+    statuses: NDArray[np.uint8]
     r_squared: Floats
     n_steps: Indices
     n_inner_steps: Indices
+    correction_share: Floats
 
     @staticmethod
     def from_core(path: dict[str, Any]) -> "Path":
-        return Path(Models(*path["models"]), *(path[name] for name in Path._fields[1:]))
+        solved = (path[name] for name in Path._fields[1:-1])
+        return Path._make([Models(*path["models"]), *solved, np.zeros(len(path["lambdas"]))])
 
     @staticmethod
     def joined(parts: "list[Path]") -> "Path":

@@ -9,7 +9,7 @@ from ._path import Path
 from ._results import ElnetFit
 from ._settings import PER_COLUMN
 from ._setup import Setup
-from ._status import outcome, warn_if_unsolved
+from ._status import Status, outcome, warn_if_unsolved
 
 Fit = TypeVar("Fit", bound=ElnetFit)
 
@@ -29,7 +29,7 @@ class Report:
     ) -> Fit:
         """The result for `path`, on which `asked` λ were wanted."""
         data, settings, runtime = self._setup.data, self._setup.settings, self._setup.runtime
-        status, message = outcome(path.lambdas, path.converged, path.optimality, settings.options)
+        status, message = outcome(path.lambdas, path.statuses, path.optimality, settings.options)
         if (solved := len(path.lambdas)) < asked:
             limit = settings.max_nonzero
             message += f" max_nonzero={limit} ended the path after {solved} of {asked} lambdas."
@@ -38,8 +38,10 @@ class Report:
             predictions = path.models.predict(self._xtest, data.names, "xtest", runtime)
         per_column = (name for name in PER_COLUMN if getattr(settings, name) is not None)
         per_lambda = path._asdict()
+        del per_lambda["gaps"]
         return kind(
             _models=tuple(per_lambda.pop("models")),
+            converged=per_lambda.pop("statuses") == Status.SOLVED,
             **per_lambda,
             **own_fields,
             residuals=data.residuals(path.models, runtime) if settings.residuals else None,
@@ -60,5 +62,5 @@ class Report:
 def warn(fit: ElnetFit, status: int, message: str) -> None:
     """Warns the caller of a public function, whose result has this status, about `fit`."""
     warn_if_unsolved(status, message, stacklevel=3)
-    if fit.correction:
+    if fit.correction == "full":
         warn_if_overshooting(fit.lambdas, fit.r_squared, stacklevel=3)

@@ -86,7 +86,8 @@ class ElnetFit(_Linear):
         alpha: The mix.
         residuals: n × L; `None` with `residuals=False` and for Dask input.
         predictions: Rows of `xtest` × L, or `None`.
-        status: 0 if every λ was solved, 1 if not.
+        status: 0 if every λ was solved; 1 if the solver fell short of the tolerance; 2 if the columns
+            are too nearly collinear for the minimum to be found.
         message: A sentence on the status, and on what to do about it.
         converged: Per λ, whether it was solved. If not, its best iterate stands in.
         optimality: Per λ, the certificate: the largest KKT violation of the uncorrected solution,
@@ -100,6 +101,7 @@ class ElnetFit(_Linear):
         intercept: Whether an intercept was fitted.
         standardize: As it was passed.
         correction: As it was passed.
+        correction_share: Per λ, how much of Zou and Hastie's correction was applied, from 0 to 1.
     """
 
     lambdas: Floats
@@ -116,7 +118,8 @@ class ElnetFit(_Linear):
     solver: str
     intercept: bool
     standardize: bool | Literal["x"]
-    correction: bool
+    correction: bool | Literal["full"]
+    correction_share: Floats
     # Which array arguments the call had, and the columns' standard deviations if it standardised.
     _given: tuple[str, ...]
     _scales: Floats | None
@@ -228,7 +231,8 @@ class ElnetFit(_Linear):
 
     def _scaling(self) -> str:
         scaled = {False: "not standardised", "x": "x standardised", True: "x and y standardised"}
-        return f"{scaled[self.standardize]}, {'' if self.correction else 'not '}corrected"
+        corrected = {False: "not corrected", True: "corrected", "full": "fully corrected"}
+        return f"{scaled[self.standardize]}, {corrected[self.correction]}"
 
     def __repr__(self) -> str:
         counts, lambdas = self.n_nonzero, self.lambdas

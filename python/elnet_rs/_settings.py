@@ -21,7 +21,7 @@ class Settings:
 
     intercept: bool = True
     standardize: bool | Literal["x"] = False
-    correction: bool = False
+    correction: bool | Literal["full"] = False
     penalty_factor: Any = None
     lower: Any = None
     upper: Any = None
@@ -37,7 +37,7 @@ class Settings:
             options=resolve(self.options),
             intercept=flag(self.intercept, "intercept"),
             standardize=flag(self.standardize, "standardize", "x"),
-            correction=flag(self.correction, "correction"),
+            correction=flag(self.correction, "correction", "full"),
             residuals=flag(self.residuals, "residuals"),
             max_nonzero=None if limit is None else count(limit, "max_nonzero", 0),
             progress=None if progress is None else flag(progress, "progress"),

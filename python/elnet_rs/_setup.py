@@ -1,7 +1,7 @@
 """Settings bound to their data: the only way from a fit to the core's solvers."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, TypeVar
 
 from . import _core
 from ._arrays import Floats
@@ -10,6 +10,8 @@ from ._path import Path, Start
 from ._progress import Progress
 from ._settings import Settings
 from ._source import Source
+
+Result = TypeVar("Result")
 
 
 class Job(NamedTuple):
@@ -28,6 +30,15 @@ class Setup:
         budget = settings.options.memory_budget
         self.runtime = _core.Runtime(settings.threads or 0, budget, self.progress)
         self.builder = settings.builder(data.n_columns, data.names, self.runtime)
+
+    def run(self, work: Callable[[], Result]) -> Result:
+        """Does `work`; and again, on precise moments, if the data's own turn out to be too rough."""
+        with self.progress:
+            try:
+                return work()
+            except _core.NeedsPreciseMoments:
+                self.data.precise = True
+            return work()
 
     def problem(self) -> _core.Problem:
         return self.data.problem(self.builder)
@@ -54,7 +65,8 @@ class Setup:
 
     def finish(self, problem: _core.Problem, path: Path, ridges: Floats) -> Path:
         """`path` as the user gets it: corrected, if that was asked for."""
-        return corrected(problem, path, ridges) if self.settings.correction else path
+        correction, eps = self.settings.correction, self.settings.options.eps
+        return corrected(problem, path, ridges, correction == "full", eps) if correction else path
 
     def require_any(self, path: Path) -> Path:
         if not len(path.lambdas):

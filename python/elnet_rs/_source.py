@@ -20,6 +20,8 @@ class Source(Protocol):
     backend: str | None
     # The names of the per-row arguments that came with x and y.
     given: tuple[str, ...]
+    # Whether what is read has all the digits of the rows. If not, it may be set to get them.
+    precise: bool
 
     def problem(self, builder: _core.Builder) -> _core.Problem:
         """The problem on all rows."""
@@ -62,6 +64,8 @@ def _given(**arguments: Any) -> tuple[str, ...]:
 
 
 class InMemory:
+    precise = True
+
     def __init__(self, x: Any, y: Any, weights: Any, table: _input.Table | None = None) -> None:
         """`table` is `x`, if that has been read already. Splitters get `x` as it came."""
         self._x, self.rows = x, _input.rows(x if table is None else table, y, weights)
@@ -89,6 +93,7 @@ class InMemory:
 
 class InBlocks:
     backend: str | None = None
+    precise = False
 
     def __init__(self, x: Any, y: Any, weights: Any, memory_budget: int) -> None:
         self._blocks = _dask.Blocks(x, y, weights, memory_budget)
@@ -97,7 +102,7 @@ class InBlocks:
 
     def problem(self, builder: _core.Builder) -> _core.Problem:
         with reworded(self.names):
-            return builder.build_from_moments(self._blocks.moments())
+            return builder.build_from_moments(self._blocks.moments(self.precise))
 
     def residuals(self, models: Models, runtime: _core.Runtime) -> None:
         return None
@@ -108,5 +113,5 @@ class InBlocks:
         if not measure.is_squared:
             raise ValueError("Dask input keeps no rows, so measure must be 'rmse' or 'mse'")
         with reworded(self.names):
-            repeats = self._blocks.fold_moments(shuffle or cv, groups)
+            repeats = self._blocks.fold_moments(shuffle or cv, groups, self.precise)
         return MomentFolds(self.names, repeats, self._blocks.room)

@@ -1,5 +1,6 @@
 """Whether every λ was solved, and what to tell the user if not."""
 
+import enum
 import warnings
 from typing import NamedTuple
 
@@ -10,26 +11,29 @@ from ._arrays import Floats
 from ._options import Options
 from ._warnings import ConvergenceWarning
 
-NOT_CONVERGED = 1
+
+class Status(enum.IntEnum):
+    """The core's verdict on one λ. The worse ones are greater."""
+
+    SOLVED = 0
+    ITERATION_LIMIT = 1
+    STALLED = 2
+    ILL_CONDITIONED = 3
+
+
+# The `status` of a result.
+NOT_CONVERGED, ILL_CONDITIONED = 1, 2
 
 
 class Words(NamedTuple):
-    """What the user's interface calls things, and its advice for each solver."""
+    """What the user's interface calls things."""
 
-    penalty: str
-    tolerance: str
-    advice: dict[str, str]
+    penalty: str = "lambda"
+    tolerance: str = "eps"
+    iterations: str = "maxit"
 
 
-WORDS = Words(
-    penalty="lambda",
-    tolerance="eps",
-    advice={
-        "auto": "Raise maxit or eps, or try options=en_options_aug_lars().",
-        "lars": "Raise eps, or try the default solver.",
-        "dal": "Raise maxit, or try the default solver.",
-    },
-)
+WORDS = Words()
 
 
 class Outcome(NamedTuple):
@@ -39,19 +43,36 @@ class Outcome(NamedTuple):
 
 def outcome(
     lambdas: Floats,
-    converged: NDArray[np.bool_],
+    statuses: NDArray[np.uint8],
     optimality: Floats,
     options: Options,
     words: Words = WORDS,
 ) -> Outcome:
-    if converged.all():
-        return Outcome(0, f"Every {words.penalty} was solved.")
+    penalty, tolerance, iterations = words
+    if not statuses.any():
+        return Outcome(0, f"Every {penalty} was solved.")
+    worst, unsolved = statuses.max(), statuses != Status.SOLVED
+    which = (
+        f"{unsolved.sum()} of {len(lambdas)} {penalty}s did not converge, first {penalty} = "
+        f"{lambdas[unsolved].max():.6g}"
+    )
+    if worst == Status.ILL_CONDITIONED:
+        return Outcome(
+            ILL_CONDITIONED,
+            f"{which}: the columns are so nearly collinear that the minimum could not be found. "
+            f"Replace such columns by their differences, use a larger {penalty}, or raise the "
+            "options' memory_budget.",
+        )
+    if Status.ITERATION_LIMIT in statuses:
+        advice = f"Raise {iterations} or {tolerance}."
+    elif options.solver == "auto":
+        advice = f"Raise {tolerance}."
+    else:
+        advice = f"Try the default solver, or raise {tolerance}."
     return Outcome(
         NOT_CONVERGED,
-        f"{(~converged).sum()} of {len(lambdas)} {words.penalty}s did not converge, first "
-        f"{words.penalty} = {lambdas[~converged].max():.6g}; the worst optimality is "
-        f"{optimality.max():.2g}, above {words.tolerance} = {options.eps:g}. "
-        f"{words.advice[options.solver]}",
+        f"{which}; the worst optimality is {optimality.max():.2g}, above {tolerance} = "
+        f"{options.eps:g}. {advice}",
     )
 
 

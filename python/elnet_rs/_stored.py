@@ -31,6 +31,9 @@ def unpack(state: dict[str, Any], kind: type = object) -> dict[str, Any]:
     if state["format_version"] == 1 and "message" in fields:
         # Not every console can print its Greek.
         fields["message"] = fields["message"].replace(chr(0x3BB), "lambda")
+    if state["format_version"] == 1 and "correction" in fields:
+        # The correction always went the whole way.
+        fields["correction_share"] = np.full(len(fields["lambdas"]), float(fields["correction"]))
     return fields
 
 

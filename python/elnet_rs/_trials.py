@@ -202,7 +202,7 @@ def overall(
     """The status and message over every fold and α, with λ in multiples of `unit`."""
     return outcome(
         np.concatenate([trial.lambdas for trial in trials]) / unit,
-        np.concatenate([np.all(trial.per_fit("converged"), axis=0) for trial in trials]),
+        np.concatenate([np.max(trial.per_fit("statuses"), axis=0) for trial in trials]),
         np.concatenate([np.max(trial.per_fit("optimality"), axis=0) for trial in trials]),
         options,
         words,

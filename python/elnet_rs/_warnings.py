@@ -6,7 +6,7 @@ class ConvergenceWarning(UserWarning):
 
 
 class CorrectionWarning(UserWarning):
-    """The Zou-Hastie correction fits the training data worse than no slopes at all."""
+    """The full Zou-Hastie correction fits the training data worse than no slopes at all."""
 
 
 class GridWarning(UserWarning):

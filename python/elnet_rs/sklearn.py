@@ -46,15 +46,7 @@ _ADDED_CONSTRAINTS = {
     # Checked against the columns, in `fit`.
     **dict.fromkeys(PER_COLUMN, "no_validation"),
 }
-_WORDS = Words(
-    penalty="alpha",
-    tolerance="tol",
-    advice={
-        "auto": "Raise max_iter, or try solver='lars'.",
-        "lars": "Try solver='auto'.",
-        "dal": "Raise max_iter, or try solver='auto'.",
-    },
-)
+_WORDS = Words(penalty="alpha", tolerance="tol", iterations="max_iter")
 
 
 class ConvergenceWarning(_warnings.ConvergenceWarning, exceptions.ConvergenceWarning):
@@ -130,7 +122,7 @@ class _Regressor:
             with setup.progress:
                 setup.progress.expect(len(lambdas))
                 path = setup.path(Job(problem, ratio, lambdas, start))
-        _warn(*outcome(lambdas, path.converged, path.optimality, setup.settings.options, _WORDS))
+        _warn(*outcome(lambdas, path.statuses, path.optimality, setup.settings.options, _WORDS))
         slopes = path.models.dense()[1:].astype(given.dtype)
         results = lambdas, slopes, estimator._gaps(path, data), np.maximum(path.n_steps, 1).tolist()
         return results if return_n_iter else results[:3]
@@ -169,11 +161,9 @@ class _Regressor:
         self.n_iter_, self.dual_gap_ = (steps[0], gaps[0]) if single else (steps, gaps)
 
     def _gaps(self, path: Path, data: InMemory) -> Floats:
-        # Scaled by 1 + optimality, the residual is dual feasible, and leaves this share of the
-        # objective, which is at most its value at no slopes.
         y, weights = data.rows.y, data.rows.weights
         centre = np.average(y, weights=weights) if self.fit_intercept else 0.0
-        return path.optimality * float(np.average((y - centre) ** 2, weights=weights))
+        return path.gaps * float(np.average((y - centre) ** 2, weights=weights))
 
     def __getstate__(self) -> dict[str, Any]:
         return _stored.pack(dict(vars(self)))
@@ -204,7 +194,7 @@ class ElasticNet(_Regressor, linear_model.ElasticNet):
 
     `precompute`, `copy_X`, `random_state` and `selection` are accepted and change nothing: X is
     never modified, and the solver picks its own route. The fitted attributes are scikit-learn's;
-    `dual_gap_` is a bound on the gap, derived from the KKT certificate.
+    `dual_gap_` is the certificate's bound on the gap.
 
     Args:
         alpha: The penalty λ.
@@ -267,7 +257,7 @@ class ElasticNet(_Regressor, linear_model.ElasticNet):
                 start = None if previous is None else vector(previous[k], "coef_")
                 job = Job(problem, float(self.l1_ratio), alphas * problem.mean_weight, start)
                 path = setup.path(job)
-            _warn(*outcome(alphas, path.converged, path.optimality, settings.options, _WORDS))
+            _warn(*outcome(alphas, path.statuses, path.optimality, settings.options, _WORDS))
             fits.append((path, 0, data))
         self._keep(given, fits)
         if y.ndim == 2 and self.fit_intercept:

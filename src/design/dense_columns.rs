@@ -1,22 +1,26 @@
 //! Dense columns of Z: a packed copy while that fits the memory budget, else read again each time.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use faer::reborrow::ReborrowMut;
 use faer::{MatMut, MatRef};
 
-use super::{Columns, Dense, Design, Pick};
+use super::{Columns, Design};
 use crate::error::Result;
 use crate::linalg::kernels::{add_columns, dot_columns};
-use crate::linalg::{Matrix, add_gram, multiply_in_parallel, row_bands};
+use crate::linalg::{LINE, Matrix, add_gram, multiply_in_parallel, row_bands};
 use crate::runtime::{Context, READ_COST, pieces};
+use crate::storage::{Dense, Pick};
 
 const WHAT: &str = "a copy of the columns in use";
 /// Entries in a panel: the columns that are copied or read at one time.
 const PANEL: usize = 1 << 20;
+/// The fewest and the most columns that one task standardises.
+const BAND: (usize, usize) = (32, 1024);
 
 pub(crate) struct DenseColumns<'a> {
-    source: Option<(&'a Dense<'a>, &'a Design<'a>)>,
+    source: Option<(&'a Dense<'a>, Arc<Design<'a>>)>,
     ids: Vec<usize>,
     packed: Option<Matrix>,
     rows: usize,
@@ -24,7 +28,7 @@ pub(crate) struct DenseColumns<'a> {
 }
 
 impl<'a> DenseColumns<'a> {
-    pub fn of(x: &'a Dense<'a>, design: &'a Design<'a>) -> Result<Self> {
+    pub fn of(x: &'a Dense<'a>, design: Arc<Design<'a>>) -> Result<Self> {
         let (rows, context) = (design.response.len(), design.context.clone());
         let packed = Some(Matrix::zeros(rows, 0, WHAT)?);
         Ok(Self { source: Some((x, design)), ids: Vec::new(), packed, rows, context })
@@ -38,20 +42,20 @@ impl<'a> DenseColumns<'a> {
 
     /// `out = Z[rows, ids]`, from x.
     fn standardise(&self, rows: Range<usize>, ids: &[usize], out: MatMut<f64>) -> Result<()> {
-        let Some((x, design)) = self.source else { return Ok(()) };
-        let bands = row_bands(out.transpose_mut(), ids.len().div_ceil(2).clamp(32, 1024));
+        let Some((x, design)) = &self.source else { return Ok(()) };
+        let bands = row_bands(out.transpose_mut(), ids.len().div_ceil(2).clamp(BAND.0, BAND.1));
         self.context.map(rows.len() * ids.len() * 2 * READ_COST, bands, |(band, out)| {
             let (ids, mut out) = (&ids[band], out.transpose_mut());
             let field = |get: fn(&super::Scaling) -> f64| {
                 ids.iter().map(|&j| get(&design.scaling[j])).collect::<Vec<_>>()
             };
-            let (origins, offsets, factors) =
-                (field(|s| s.origin), field(|s| s.offset), field(|s| s.factor));
+            let (origins, offsets, multipliers) =
+                (field(|s| s.origin), field(|s| s.offset), field(|s| s.multiplier));
             let root_weights = &design.root_weights[rows.clone()];
             x.for_each_tile(rows.clone().into(), Pick::List(ids), &origins, |down, across, tile| {
                 tile.rescale(
                     &offsets[across.clone()],
-                    &factors[across.clone()],
+                    &multipliers[across.clone()],
                     &root_weights[down.clone()],
                 );
                 out.rb_mut().get_mut(down, across).copy_from(tile.view());
@@ -78,7 +82,7 @@ impl<'a> DenseColumns<'a> {
         at: Pick,
         mut visit: impl FnMut(Range<usize>, &Matrix) -> Result<()>,
     ) -> Result<()> {
-        let width = (PANEL / self.rows.max(1)).max(8).min(at.len());
+        let width = (PANEL / self.rows.max(1)).max(LINE).min(at.len());
         let mut panel = Matrix::zeros(self.rows, width, WHAT)?;
         pieces(0..at.len(), width).try_for_each(|part| {
             panel.resize(self.rows, part.len())?;
@@ -106,6 +110,10 @@ impl<'a> DenseColumns<'a> {
 }
 
 impl Columns for DenseColumns<'_> {
+    fn n_rows(&self) -> usize {
+        self.rows
+    }
+
     fn push(&mut self, columns: &[usize]) -> Result<()> {
         let old = self.ids.len();
         self.ids.extend(columns);

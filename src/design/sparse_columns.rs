@@ -1,19 +1,24 @@
 //! Sparse columns of Z, each held as a sparse vector less a multiple of √ω.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use faer::reborrow::ReborrowMut;
 use faer::{MatMut, MatRef};
 
-use super::{Columns, Csc, Design, Pick};
+use super::{Columns, Design};
 use crate::error::Result;
 use crate::linalg::kernels::{axpy, dot};
-use crate::linalg::{LaneGram, Matrix, reserve};
-use crate::runtime::pieces;
+use crate::linalg::summation::{RUN, add_compensated, sum_entries};
+use crate::linalg::{LaneGram, Matrix};
+use crate::runtime::memory::{grow, zeros};
+use crate::storage::{Csc, Pick};
+
+const WHAT: &str = "a copy of the columns in use";
 
 pub(super) struct SparseColumns<'a> {
     x: &'a Csc<'a>,
-    design: &'a Design<'a>,
+    design: Arc<Design<'a>>,
     starts: Vec<usize>,
     rows: Vec<u32>,
     values: Vec<f64>,
@@ -33,7 +38,7 @@ impl ByRows {
 }
 
 impl<'a> SparseColumns<'a> {
-    pub fn of(x: &'a Csc<'a>, design: &'a Design<'a>) -> Self {
+    pub fn of(x: &'a Csc<'a>, design: Arc<Design<'a>>) -> Self {
         Self {
             x,
             design,
@@ -55,8 +60,7 @@ impl<'a> SparseColumns<'a> {
         at.iter().flat_map(|k| self.column(k).0).for_each(|&i| starts[i as usize + 2] += 1);
         (2..starts.len()).for_each(|i| starts[i] += starts[i - 1]);
         let count = starts[starts.len() - 1];
-        reserve(2 * count, "a copy of the columns in use")?;
-        let mut entries = vec![(0, 0.0); count];
+        let mut entries = zeros(count, WHAT)?;
         for (place, k) in at.iter().enumerate() {
             let (rows, values) = self.column(k);
             for (&i, &value) in rows.iter().zip(values) {
@@ -79,23 +83,23 @@ impl<'a> SparseColumns<'a> {
 }
 
 impl Columns for SparseColumns<'_> {
+    fn n_rows(&self) -> usize {
+        self.design.root_weights.len()
+    }
+
     fn push(&mut self, columns: &[usize]) -> Result<()> {
         for &j in columns {
             let (scaling, root_weights) = (&self.design.scaling[j], &self.design.root_weights);
             self.x.with_column(j, scaling, |rows, values, centre| {
-                if self.values.len() + values.len() > self.values.capacity() {
-                    reserve(
-                        3 * (self.values.len() + values.len()),
-                        "a copy of the columns in use",
-                    )?;
-                }
+                grow(&mut self.rows, rows.len(), WHAT)?;
+                grow(&mut self.values, values.len(), WHAT)?;
                 self.rows.extend(rows);
                 let scaled = rows
                     .iter()
                     .zip(values)
-                    .map(|(&i, v)| v * scaling.factor * root_weights[i as usize]);
+                    .map(|(&i, v)| v * scaling.multiplier * root_weights[i as usize]);
                 self.values.extend(scaled);
-                self.shifts.push(centre * scaling.factor);
+                self.shifts.push(centre * scaling.multiplier);
                 self.starts.push(self.rows.len());
                 Ok(())
             })?;
@@ -116,8 +120,9 @@ impl Columns for SparseColumns<'_> {
         let mean = dot(&self.design.root_weights, vector);
         for (&k, out) in at.iter().zip(out) {
             let (rows, values) = self.column(k);
-            let sum: f64 =
-                rows.iter().zip(values).map(|(&i, value)| value * vector[i as usize]).sum();
+            let [sum] = sum_entries(rows, values, |rows, values| {
+                [rows.iter().zip(values).map(|(&i, value)| value * vector[i as usize]).sum()]
+            });
             *out = sum - self.shifts[k] * mean;
         }
         Ok(())
@@ -130,27 +135,33 @@ impl Columns for SparseColumns<'_> {
         })
     }
 
-    /// Row by row, only entries that share a row are ever multiplied.
+    /// Only entries that share a row are ever multiplied.
     fn gram(&self, left: Pick, right: Pick, mut out: MatMut<f64>) -> Result<()> {
-        // Each sparse part has the product `shift` with √ω, which has length 1.
-        for (column, k) in out.rb_mut().col_iter_mut().zip(right.iter()) {
-            column
-                .iter_mut()
-                .zip(left.iter())
-                .for_each(|(out, other)| *out = -self.shifts[k] * self.shifts[other]);
-        }
-        let (rights, lefts) =
-            (self.by_rows(right)?, (left != right).then(|| self.by_rows(left)).transpose()?);
-        for rows in pieces(0..self.design.response.len(), 64) {
-            for i in rows {
-                for (at, &(place, value)) in rights.row(i).iter().enumerate() {
-                    let partners =
-                        lefts.as_ref().map_or(&rights.row(i)[at..], |lefts| lefts.row(i));
-                    partners
-                        .iter()
-                        .for_each(|&(other, partner)| out[(other, place)] += value * partner);
+        let (lefts, symmetric) = (self.by_rows(left)?, left == right);
+        // In each row, the first entry that is not above the diagonal.
+        let mut firsts = lefts.starts.clone();
+        let [mut run, mut sums, mut lost] = [(); 3].map(|()| vec![0.0; left.len()]);
+        for (place, k) in right.iter().enumerate() {
+            let top = if symmetric { place } else { 0 };
+            // Each sparse part has the product `shift` with √ω, which has length 1.
+            let shifts = left.iter().map(|other| -self.shifts[k] * self.shifts[other]);
+            sums.iter_mut().zip(shifts).skip(top).for_each(|(sum, shift)| *sum = shift);
+            lost.fill(0.0);
+            let (rows, values) = self.column(k);
+            for (rows, values) in rows.chunks(RUN).zip(values.chunks(RUN)) {
+                for (&i, value) in rows.iter().zip(values) {
+                    let i = i as usize;
+                    let partners = &lefts.entries[firsts[i]..lefts.starts[i + 1]];
+                    partners.iter().for_each(|&(other, partner)| run[other] += value * partner);
+                    firsts[i] += usize::from(symmetric);
+                }
+                for ((sum, lost), term) in
+                    sums[top..].iter_mut().zip(&mut lost[top..]).zip(&mut run[top..])
+                {
+                    add_compensated(sum, lost, std::mem::take(term));
                 }
             }
+            out.rb_mut().get_mut(top.., place).copy_from(faer::ColRef::from_slice(&sums[top..]));
             self.design.context.check()?;
         }
         Ok(())

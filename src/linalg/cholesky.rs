@@ -17,6 +17,10 @@ use crate::error::Result;
 use crate::runtime::{Context, pieces};
 
 const WHAT: &str = "a Cholesky factor";
+/// Rows that are appended at one time, which bounds the time between two looks at Ctrl-C.
+const BLOCK: usize = 384;
+/// New rows from which faer's blocked solve overtakes plain substitution.
+const BLOCKED_FROM: usize = 32;
 
 /// `fill(rows, columns, out)` writes that block of a symmetric matrix; of a block on the diagonal,
 /// the lower triangle is enough.
@@ -58,8 +62,7 @@ impl Cholesky {
     pub fn append(&mut self, count: usize, mut fill: impl Fill, context: &Context) -> Result<bool> {
         let start = self.len();
         self.lower.resize(start + count, start + count)?;
-        // Blocks bound the time between two looks at Ctrl-C.
-        for new in pieces(start..start + count, 384) {
+        for new in pieces(start..start + count, BLOCK) {
             let old = new.start;
             let all = self.lower.view_mut().get_mut(..new.end, ..new.end);
             fill(new.clone(), new.clone(), all.get_mut(old.., old..))?;
@@ -134,8 +137,7 @@ impl Cholesky {
         context: &Context,
     ) -> Result<()> {
         let (old, count) = (new.start, new.len());
-        // faer's blocked solve overtakes plain substitution only for many rows.
-        let blocked = count >= 32;
+        let blocked = count >= BLOCKED_FROM;
         let mut cross = if blocked {
             Matrix::zeros(count, old, WHAT)?
         } else {
@@ -144,10 +146,14 @@ impl Cholesky {
         let cross = if blocked {
             fill(new.clone(), 0..old, cross.view_mut())?;
             let lower = self.lower.view().get(..old, ..old);
-            context.map(old * old * count / 2, row_bands(cross.view_mut(), 192), |(_, band)| {
-                solve_lower_triangular_in_place(lower, band.transpose_mut(), Par::Seq);
-                Ok(())
-            })?;
+            context.map(
+                old * old * count / 2,
+                row_bands(cross.view_mut(), BLOCK / 2),
+                |(_, band)| {
+                    solve_lower_triangular_in_place(lower, band.transpose_mut(), Par::Seq);
+                    Ok(())
+                },
+            )?;
             cross.view()
         } else {
             fill(0..old, new.clone(), cross.view_mut())?;
@@ -316,7 +322,7 @@ mod tests {
     use rand::{Rng, SeedableRng, rngs::StdRng};
 
     use super::*;
-    use crate::Runtime;
+    use crate::runtime::Runtime;
 
     fn append(factor: &mut Cholesky, matrix: &Mat<f64>, members: &[usize]) -> bool {
         let fill = |rows: Range<usize>, columns: Range<usize>, mut out: MatMut<f64>| {

@@ -7,9 +7,9 @@ use std::ops::Neg;
 use pulp::Simd;
 
 use super::kernels::arch;
-use super::reserve;
 use crate::error::Result;
 use crate::runtime::Context;
+use crate::runtime::memory::require_room;
 
 pub const LANES: usize = 16;
 /// Rows that are summed side by side, to hide the latency of addition.
@@ -150,7 +150,7 @@ impl LaneGram<f64> {
         C: ExactSizeIterator<Item = (usize, f64)>,
     {
         let entries: usize = (0..shifts.len()).map(|j| column(j).len()).sum();
-        reserve(
+        require_room(
             12 * entries + 2 * LANES * n + 12 * LANES * shifts.len(),
             "solving several λ at once",
         )?;

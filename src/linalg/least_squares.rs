@@ -1,4 +1,4 @@
-//! Rank-revealing least squares, from the rows of a matrix or from its Gram matrix.
+//! Rank-revealing least squares.
 
 use std::ops::Range;
 
@@ -7,12 +7,21 @@ use faer::linalg::triangular_solve::{
 };
 use faer::{ColRef, Mat, MatMut, MatRef, Par};
 
-use super::kernels::add_columns;
-use super::{Matrix, reserve};
+use super::Matrix;
 use crate::error::Result;
-use crate::runtime::{Context, pieces};
+use crate::runtime::memory::require_room;
+use crate::runtime::{Context, READ_COST, pieces};
 
 const WHAT: &str = "the least squares factorisation";
+/// A block has this many rows per column, so that factoring the triangle again with each block adds
+/// little; and at least so many rows, for faer to reach its speed.
+const BLOCK_ASPECT: usize = 4;
+const LEAST_BLOCK: usize = 1024;
+/// Up to this ratio of scales, QR without pivoting does not blur the rank.
+const SIMILAR_SCALES: f64 = 1e3;
+/// How many copies of a matrix faer holds while it factors it, and while it finds the least norm.
+const QR_COPIES: usize = 3;
+const LEAST_NORM_COPIES: usize = 6;
 
 /// A matrix R with at most `columns` rows and `RᵀR = AᵀA`, by QR on a few rows of A at a time.
 /// `fill(rows, out)` writes those rows.
@@ -21,8 +30,7 @@ pub fn triangular_root(
     mut fill: impl FnMut(Range<usize>, MatMut<f64>) -> Result<()>,
     context: &Context,
 ) -> Result<Matrix> {
-    let height = (4 * columns).max(1024).min(rows);
-    reserve(3 * (height + columns.min(rows)) * columns, WHAT)?;
+    let height = (BLOCK_ASPECT * columns).max(LEAST_BLOCK).min(rows);
     let mut root = Matrix::zeros(0, columns, WHAT)?;
     for block in pieces(0..rows, height) {
         let above = root.rows();
@@ -32,46 +40,38 @@ pub fn triangular_root(
         root = stacked;
         if root.rows() > columns {
             let work = root.rows() * columns * columns;
-            root = context
-                .detach(work, move || Matrix::copy_of(root.view().qr().thin_R(), WHAT))??;
+            root = context.detach(work, move || {
+                require_room(QR_COPIES * root.rows() * columns, WHAT)?;
+                Matrix::copy_of(root.view().qr().thin_R(), WHAT)
+            })??;
         }
         context.check()?;
     }
     Ok(root)
 }
 
-/// A matrix R with `RᵀR = gram` to rounding and as few rows as its rank, by Cholesky with diagonal
-/// pivoting. The diagonal of `gram` must be at most about 1.
-pub fn gram_root(gram: &Matrix, context: &Context) -> Result<Matrix> {
-    let size = gram.columns();
-    let mut transposed = Matrix::zeros(size, size, WHAT)?;
-    let mut unexplained: Vec<f64> = (0..size).map(|j| gram.col(j)[j]).collect();
-    let mut done: Vec<usize> = Vec::new();
-    while let Some(j) = (0..size).max_by(|&a, &b| unexplained[a].total_cmp(&unexplained[b]))
-        && unexplained[j] > 16.0 * f64::EPSILON
-    {
-        let weights: Vec<f64> = done.iter().map(|&k| -transposed.col(k)[j]).collect();
-        let mut column = gram.col(j).to_vec();
-        add_columns(&transposed, 0, &done, &weights, &mut column);
-        let pivot = unexplained[j].sqrt();
-        for (i, entry) in transposed.col_mut(done.len()).iter_mut().enumerate() {
-            *entry = if unexplained[i].is_finite() { column[i] / pivot } else { 0.0 };
-            unexplained[i] -= *entry * *entry;
-        }
-        unexplained[j] = f64::NEG_INFINITY;
-        done.push(done.len());
-        context.check()?;
-    }
-    Matrix::copy_of(transposed.view().get(.., ..done.len()).transpose(), WHAT)
-}
-
 /// Of all x that minimise `‖A x − b‖`, the one with the least `Σ (xⱼ / scalesⱼ)²`, where `augmented`
 /// is `[A b]`. A pivot at or below `negligible` ends the rank.
-pub fn minimum_norm(augmented: MatRef<f64>, scales: &[f64], negligible: f64) -> Vec<f64> {
+pub fn minimum_norm(
+    augmented: Matrix,
+    scales: Vec<f64>,
+    negligible: f64,
+    context: &Context,
+) -> Result<Vec<f64>> {
+    let entries = augmented.rows() * augmented.columns();
+    // Pivoting keeps QR from the speed of a matrix product.
+    let work = entries * augmented.rows() * READ_COST / 2;
+    context.detach(work, move || {
+        require_room(LEAST_NORM_COPIES * entries, WHAT)?;
+        Ok(by_pivoted_qr(augmented.view(), &scales, negligible))
+    })?
+}
+
+fn by_pivoted_qr(augmented: MatRef<f64>, scales: &[f64], negligible: f64) -> Vec<f64> {
     let size = scales.len();
     let (least, most) =
         scales.iter().fold((f64::MAX, 0.0f64), |(least, most), &s| (least.min(s), most.max(s)));
-    if size > 2 * augmented.nrows() && most < 1e3 * least {
+    if size > 2 * augmented.nrows() && most < SIMILAR_SCALES * least {
         return through_row_space(
             augmented,
             &scales.iter().map(|s| s / least).collect::<Vec<_>>(),
@@ -107,7 +107,7 @@ fn through_row_space(augmented: MatRef<f64>, scales: &[f64], negligible: f64) ->
     let (rows, size) = (augmented.nrows(), scales.len());
     let qr = Mat::from_fn(size, rows, |j, i| augmented[(i, j)] * scales[j]).qr();
     let square = faer::concat![[qr.thin_R().transpose(), augmented.get(.., size..)]];
-    let coordinates = minimum_norm(square.as_ref(), &vec![1.0; rows], negligible);
+    let coordinates = by_pivoted_qr(square.as_ref(), &vec![1.0; rows], negligible);
     let z = qr.compute_thin_Q() * ColRef::from_slice(&coordinates);
     z.iter().zip(scales).map(|(z, scale)| z * scale).collect()
 }

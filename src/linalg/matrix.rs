@@ -1,39 +1,17 @@
-//! A growable column-major matrix, and allocation that fails with an error instead of aborting.
+//! A growable column-major matrix whose allocation can fail.
 
 use faer::{MatMut, MatRef};
 use memmap2::MmapMut;
 
-use crate::error::{Error, Result};
+use crate::error::Result;
+use crate::runtime::memory::{require_room_to_work, too_large, zeros};
 
 /// Numbers per cache line. Columns start on a line and are padded to whole lines.
 pub const LINE: usize = 8;
 const HUGE_PAGE: usize = 2 << 20;
-/// Numbers kept free for the small allocations between two calls of `reserve`.
-const SCRATCH: usize = 3 << 20;
-
-fn too_large(what: &'static str, numbers: usize) -> Error {
-    Error::OutOfMemory { what, bytes: numbers.saturating_mul(size_of::<f64>()) }
-}
-
-/// `len` zeros.
-pub fn zeros(len: usize, what: &'static str) -> Result<Vec<f64>> {
-    let zeros = bytemuck::try_zeroed_vec(len).map_err(|()| too_large(what, len))?;
-    if len > SCRATCH / 64 {
-        reserve(0, what).map_err(|_| too_large(what, len))?;
-    }
-    Ok(zeros)
-}
-
-/// Checks that there is room for `numbers` and some scratch space, ahead of allocations that would
-/// abort the process instead of reporting failure: plain vectors, and faer's.
-pub fn reserve(numbers: usize, what: &'static str) -> Result<()> {
-    let mut probe = Vec::<f64>::new();
-    probe
-        .try_reserve_exact(numbers.saturating_add(SCRATCH))
-        .map_err(|_| too_large(what, numbers))?;
-    std::hint::black_box(probe);
-    Ok(())
-}
+/// A growing matrix maps this many numbers ahead at most, and this many times what it needs.
+const MOST_SPARE: usize = 1 << 24;
+const SPARE_TIMES: usize = 31;
 
 /// Zeroed, aligned memory.
 struct Store {
@@ -49,17 +27,17 @@ enum Memory {
 }
 
 impl Store {
-    /// A large store also leaves room for the vectors, of up to `side` numbers, that work on it.
-    fn new(len: usize, side: usize, what: &'static str) -> Result<Self> {
+    /// A large store also leaves room for the vectors that work on a matrix of that shape.
+    fn new(len: usize, shape: (usize, usize), what: &'static str) -> Result<Self> {
         let bytes = len.saturating_mul(size_of::<f64>());
         if bytes < 2 * HUGE_PAGE {
-            let heap = zeros(len + LINE, what)?;
+            let heap = zeros::<f64>(len + LINE, what)?;
             let origin = heap.as_ptr().align_offset(LINE * size_of::<f64>());
             return Ok(Self { memory: Memory::Heap(heap), origin, len });
         }
-        let map =
-            MmapMut::map_anon(bytes.saturating_add(HUGE_PAGE)).map_err(|_| too_large(what, len))?;
-        reserve(40 * side, what).map_err(|_| too_large(what, len))?;
+        let map = MmapMut::map_anon(bytes.saturating_add(HUGE_PAGE))
+            .map_err(|_| too_large::<f64>(len, what))?;
+        require_room_to_work(shape.0, shape.1).map_err(|_| too_large::<f64>(len, what))?;
         #[cfg(target_os = "linux")]
         map.advise(memmap2::Advice::HugePage).ok();
         let origin = map.as_ptr().align_offset(HUGE_PAGE) / size_of::<f64>();
@@ -102,7 +80,7 @@ impl Matrix {
     /// `what` names the matrix in an out-of-memory error.
     pub fn zeros(rows: usize, columns: usize, what: &'static str) -> Result<Self> {
         let stride = stride_for(rows);
-        let store = Store::new(stride.saturating_mul(columns), rows + columns, what)?;
+        let store = Store::new(stride.saturating_mul(columns), (rows, columns), what)?;
         Ok(Self { store, stride, rows, columns, what })
     }
 
@@ -121,9 +99,12 @@ impl Matrix {
         if len > self.store.len {
             // Mapped memory costs nothing until it is touched, and growing into it touches no page twice.
             let mapped = len >= HUGE_PAGE / 8 && kept > 0;
-            let spare =
-                if mapped { (len * 31).min(1 << 24).max(len / 2) } else { len.min(self.store.len) };
-            let mut larger = Store::new(len.saturating_add(spare), rows + columns, self.what)?;
+            let spare = if mapped {
+                (len * SPARE_TIMES).min(MOST_SPARE).max(len / 2)
+            } else {
+                len.min(self.store.len)
+            };
+            let mut larger = Store::new(len.saturating_add(spare), (rows, columns), self.what)?;
             for (j, column) in larger.numbers_mut().chunks_mut(stride).take(kept).enumerate() {
                 column[..self.rows].copy_from_slice(self.col(j));
             }

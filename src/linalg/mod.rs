@@ -1,18 +1,23 @@
 //! Linear algebra that knows nothing of the elastic net.
 
 mod cholesky;
+mod compressed;
 mod conjugate_gradients;
 pub mod kernels;
 mod lanczos;
 mod lanes;
 mod least_squares;
 mod matrix;
+mod pivoted;
 mod products;
+pub mod summation;
 
 pub use cholesky::Cholesky;
+pub use compressed::Compressed;
 pub use conjugate_gradients::conjugate_gradients;
 pub use lanczos::Lanczos;
 pub use lanes::{LANES, LaneGram, LaneSystems, Lanes, solve_lanes};
-pub use least_squares::{gram_root, minimum_norm, triangular_root};
-pub use matrix::{LINE, Matrix, reserve, zeros};
+pub use least_squares::{minimum_norm, triangular_root};
+pub use matrix::{LINE, Matrix};
+pub use pivoted::PivotedCholesky;
 pub use products::{add_gram, mirror_lower, multiply, multiply_in_parallel, row_bands};

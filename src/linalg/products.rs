@@ -15,6 +15,12 @@ use crate::runtime::{Context, READ_COST, pieces};
 const STRIP: usize = 24;
 /// Terms of a product summed at one time, so that both operands stay in cache.
 const DEPTH: usize = 520;
+/// A product is cut into this many bands of rows, to share among threads, within these heights.
+const BANDS: usize = 4;
+const LEAST_BAND: usize = 8 * STRIP;
+const TALLEST_BAND: usize = 128 * STRIP;
+/// Columns that are transposed at one time, so that the rows written stay in cache.
+const MIRRORED: usize = 16;
 
 /// `out += scale · a · b`
 pub fn multiply(out: MatMut<f64>, scale: f64, a: MatRef<f64>, b: MatRef<f64>) {
@@ -42,7 +48,8 @@ pub fn multiply_in_parallel(
     context: &Context,
 ) -> Result<()> {
     let work = a.nrows() * a.ncols() * (b.ncols() + READ_COST);
-    let height = a.nrows().div_ceil(4).next_multiple_of(2 * STRIP).clamp(192, 3072);
+    let height =
+        a.nrows().div_ceil(BANDS).next_multiple_of(2 * STRIP).clamp(LEAST_BAND, TALLEST_BAND);
     context.map(work, row_bands(out, height), |(rows, mut band)| {
         let a = a.get(rows, ..);
         pieces(0..a.ncols(), DEPTH).try_for_each(|inner| {
@@ -61,7 +68,7 @@ pub fn add_gram(out: MatMut<f64>, scale: f64, a: MatRef<f64>, context: &Context)
     let size = a.ncols();
     // The odd rows go first, where the triangle is narrow.
     let (tip, rest) = out.split_at_row_mut(size % STRIP);
-    let bands = row_bands(rest, 8 * STRIP)
+    let bands = row_bands(rest, LEAST_BAND)
         .into_iter()
         .map(|(rows, band)| (rows.start + size % STRIP, band));
     let longest_first = bands.rev().chain([(0, tip)]);
@@ -85,7 +92,7 @@ pub fn add_gram(out: MatMut<f64>, scale: f64, a: MatRef<f64>, context: &Context)
 
 /// Copies the lower triangle of a square matrix over the upper.
 pub fn mirror_lower(mut matrix: MatMut<f64>) {
-    for band in pieces(0..matrix.nrows(), 16) {
+    for band in pieces(0..matrix.nrows(), MIRRORED) {
         let (_, above, left, mut corner) = matrix.rb_mut().split_at_mut(band.start, band.start);
         above.subcols_mut(0, band.len()).copy_from(left.rb().subrows(0, band.len()).transpose());
         for j in 0..band.len() {

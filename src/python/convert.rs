@@ -1,14 +1,16 @@
 //! Errors, options and results, between their Python and Rust forms.
 
-use numpy::{IntoPyArray, PyReadonlyArray1};
-use pyo3::exceptions::{PyMemoryError, PyValueError};
+use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
+use pyo3::exceptions::{PyMemoryError, PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
 
-use crate::{Coefficients, Error, Options, Path, Solver};
+use crate::{Coefficients, Error, Options, Path, Solver, Status};
 
 pub type Floats<'py> = PyReadonlyArray1<'py, f64>;
 pub type Indices<'py> = PyReadonlyArray1<'py, isize>;
+
+pyo3::create_exception!(elnet_rs._core, NeedsPreciseMoments, PyRuntimeError);
 
 impl From<Error> for PyErr {
     fn from(error: Error) -> Self {
@@ -20,11 +22,19 @@ impl From<Error> for PyErr {
                     (format!("has the value {value}"), format!(", but {requirement}"));
                 InputValueError::new_err((argument, finding, remark, row, column))
             }
+            Error::Scale { argument, column, too_large } => {
+                let finding = format!(
+                    "is too {} to square in float64",
+                    if too_large { "large" } else { "small" }
+                );
+                InputValueError::new_err((argument, finding, ": rescale it", None::<usize>, column))
+            }
             Error::Length { argument, found, expected, unit } => {
                 LengthError::new_err((argument, found, expected, unit))
             }
             // The observer left the signal handler's exception on this thread.
             Error::Interrupted => Python::attach(PyErr::fetch),
+            Error::NeedsPreciseMoments => NeedsPreciseMoments::new_err(error.to_string()),
             Error::OutOfMemory { .. } | Error::Threads(_) => {
                 PyMemoryError::new_err(error.to_string())
             }
@@ -95,12 +105,18 @@ pub fn models_tuple(py: Python<'_>, models: Coefficients) -> PyResult<Bound<'_, 
         .into_pyobject(py)
 }
 
+/// The values of `elnet_rs._status.Status`.
+pub fn status_codes<'py>(py: Python<'py>, statuses: &[Status]) -> Bound<'py, PyArray1<u8>> {
+    PyArray1::from_iter(py, statuses.iter().map(|&status| status as u8))
+}
+
 pub fn path_dict(py: Python<'_>, path: Path) -> PyResult<Bound<'_, PyDict>> {
     let dict = PyDict::new(py);
     dict.set_item("lambdas", path.lambdas.into_pyarray(py))?;
     dict.set_item("models", models_tuple(py, path.coefficients)?)?;
     dict.set_item("optimality", path.optimality.into_pyarray(py))?;
-    dict.set_item("converged", path.converged.into_pyarray(py))?;
+    dict.set_item("gaps", path.gaps.into_pyarray(py))?;
+    dict.set_item("statuses", status_codes(py, &path.statuses))?;
     dict.set_item("r_squared", path.r_squared.into_pyarray(py))?;
     dict.set_item("n_steps", signed(path.steps.iter().map(|steps| steps.outer)).into_pyarray(py))?;
     dict.set_item(

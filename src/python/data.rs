@@ -141,9 +141,17 @@ impl Data {
         Ok(Self { data, _owner: x })
     }
 
-    fn moments(&self, py: Python, labels: Indices, runtime: &Runtime) -> PyResult<Vec<Moments>> {
+    fn moments(
+        &self,
+        py: Python,
+        labels: Indices,
+        precise: bool,
+        runtime: &Runtime,
+    ) -> PyResult<Vec<Moments>> {
         let labels = unsigned(&labels);
-        let groups = py.detach(|| crate::Moments::by_label(&self.data, &labels, &runtime.0))?;
+        let by_label =
+            if precise { crate::Moments::precise_by_label } else { crate::Moments::by_label };
+        let groups = py.detach(|| by_label(&self.data, &labels, &runtime.0))?;
         Ok(groups.into_iter().map(Moments).collect())
     }
 }
@@ -170,7 +178,7 @@ impl Moments {
 
     fn merged(&self, py: Python, other: &Self) -> PyResult<Self> {
         py.detach(|| {
-            let mut total = self.0.clone();
+            let mut total = self.0.try_clone()?;
             total.merge(&other.0)?;
             Ok(Self(total))
         })
@@ -181,8 +189,9 @@ impl Moments {
         py: Python<'py>,
         models: Models,
         runtime: &Runtime,
-    ) -> PyResult<Bound<'py, PyArray1<f64>>> {
+    ) -> PyResult<Option<Bound<'py, PyArray1<f64>>>> {
         let models = models.coefficients()?;
-        Ok(py.detach(|| self.0.squared_errors(&models, &runtime.0))?.into_pyarray(py))
+        let errors = py.detach(|| self.0.reliable_squared_errors(&models, &runtime.0))?;
+        Ok(errors.map(|errors| errors.into_pyarray(py)))
     }
 }

@@ -8,6 +8,10 @@ use pyo3::prelude::*;
 
 #[pymodule]
 mod _core {
+    use pyo3::prelude::*;
+
+    #[pymodule_export]
+    use super::convert::NeedsPreciseMoments;
     #[pymodule_export]
     use super::data::{Data, Matrix, Moments, Runtime};
     #[pymodule_export]
@@ -17,4 +21,12 @@ mod _core {
     #[pymodule_export]
     #[allow(non_upper_case_globals)]
     const __version__: &str = env!("CARGO_PKG_VERSION");
+
+    /// Claims this thread's buffers now, so that small fits still work once memory is short. If
+    /// that fails, the first fit says so.
+    #[pymodule_init]
+    fn init(_: &Bound<PyModule>) -> PyResult<()> {
+        crate::runtime::memory::require_room_to_work(0, 0).ok();
+        Ok(())
+    }
 }

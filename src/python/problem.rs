@@ -4,12 +4,15 @@ use numpy::{IntoPyArray, PyArray1};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
 
-use super::convert::{Floats, Indices, Models, SolverOptions, models_tuple, path_dict, unsigned};
+use super::convert::{
+    Floats, Indices, Models, SolverOptions, models_tuple, path_dict, status_codes, unsigned,
+};
 use super::data::{Data, Moments, Runtime};
 use crate::{Coefficients, ColumnStats, Fold, Options, ProblemBuilder, Split, Standardize, Start};
 
 type Folds = (Problem, Vec<(Problem, Option<Moments>)>);
 type Vector<'py> = Bound<'py, PyArray1<f64>>;
+type Moved<'py> = (Bound<'py, PyTuple>, Vector<'py>, Vector<'py>, Bound<'py, PyArray1<u8>>);
 type Events = Vec<(usize, usize, bool)>;
 
 /// The settings of a problem, apart from its data.
@@ -42,7 +45,7 @@ impl Builder {
         if let Some(bounds) = upper {
             builder = builder.upper(bounds.as_slice()?);
         }
-        Ok(Self(builder.runtime(runtime.0.clone())))
+        Ok(Self(builder.runtime(runtime.0.clone()).can_read_again()))
     }
 
     fn build(&self, py: Python, data: Py<Data>) -> PyResult<Problem> {
@@ -72,7 +75,7 @@ impl Builder {
     }
 
     fn build_folds_from_moments(&self, py: Python, groups: Vec<PyRef<Moments>>) -> PyResult<Folds> {
-        let groups = groups.iter().map(|group| group.0.clone()).collect();
+        let groups = groups.iter().map(|group| group.0.try_clone()).collect::<Result<_, _>>()?;
         Ok(wrap_folds(py, py.detach(|| self.0.build_folds_from_moments(groups))?, None))
     }
 }
@@ -137,14 +140,23 @@ impl Problem {
         ))
     }
 
-    fn refit<'py>(
+    fn move_towards<'py>(
         &self,
         py: Python<'py>,
-        models: Models,
-    ) -> PyResult<(Bound<'py, PyTuple>, Vector<'py>)> {
-        let models = models.coefficients()?;
-        let (models, r_squared) = py.detach(|| self.problem.refit(&models))?;
-        Ok((models_tuple(py, models)?, r_squared.into_pyarray(py)))
+        origin: Models,
+        target: Models,
+        whole_way: bool,
+        eps: f64,
+    ) -> PyResult<Moved<'py>> {
+        let (origin, target) = (origin.coefficients()?, target.coefficients()?);
+        let moved = py.detach(|| self.problem.move_towards(&origin, &target, whole_way, eps))?;
+        let (r_squared, shares) = (moved.r_squared.into_pyarray(py), moved.shares.into_pyarray(py));
+        Ok((
+            models_tuple(py, moved.coefficients)?,
+            r_squared,
+            shares,
+            status_codes(py, &moved.statuses),
+        ))
     }
 }
 

@@ -7,16 +7,15 @@
 
 use std::array::from_fn;
 
-use super::Point;
+use super::{Attempt, Batch, Goal, Point, Route, Steps};
+use crate::certificate::Judge;
 use crate::error::Result;
+use crate::hessian::Hessian;
 use crate::linalg::kernels::vectorized;
 use crate::linalg::{LANES, LaneGram, LaneSystems, Lanes, solve_lanes};
-use crate::optimality::Judge;
 use crate::penalty::{Level, Term};
-use crate::solution::Steps;
-use crate::working_set::WorkingSet;
 
-/// What a solve reduces the force to, while the active sets still change and after that.
+/// What a solve reduces the violation to, while the active sets still change and after that.
 const ROUGH: f64 = 0.35;
 const FINE: f64 = 0.01;
 /// Beyond these, the systems are too near singular for single precision and rough steps.
@@ -31,7 +30,7 @@ pub struct Abreast {
 }
 
 /// The problem of each lane.
-struct Batch<'b> {
+struct LaneProblems<'b> {
     terms: &'b [Term],
     correlations: &'b [f64],
     l1: Wide,
@@ -46,36 +45,36 @@ struct State {
 }
 
 impl Abreast {
-    /// `None` unless the set's columns are sparse.
-    pub fn new(set: &WorkingSet) -> Result<Option<Self>> {
-        let exact = set.rows()?.columns.lane_gram()?;
-        set.context.check()?;
+    /// `None` unless the columns are sparse.
+    pub fn new(hessian: &Hessian) -> Result<Option<Self>> {
+        let exact = hessian.columns()?.lane_gram()?;
+        hessian.context.check()?;
         Ok(exact.map(|exact| Self { rough: exact.narrow(), exact }))
     }
 
-    pub fn serves(&self, set: &WorkingSet) -> bool {
-        self.exact.len() == set.len()
+    pub fn serves(&self, hessian: &Hessian) -> bool {
+        self.exact.len() == hessian.len()
     }
 
-    /// Solves up to 16 points to an error of `eps`, and returns the steps that they shared; `None`
-    /// if it gave up.
-    pub fn solve(
-        &mut self,
-        set: &WorkingSet,
-        points: &mut [Point],
-        eps: f64,
-        max_rounds: usize,
-    ) -> Result<Option<Steps>> {
+    /// Solves the batch's untried goals, each with the steps that they shared; `None` if it gave up.
+    pub fn solve(&mut self, batch: &Batch, max_rounds: usize) -> Result<Option<Vec<Attempt>>> {
+        let (hessian, goals) = (batch.quadratic.hessian, batch.untried());
+        let start = |goal: &Goal| {
+            let extrapolated = || batch.trail.extrapolate(batch.unit_terms, goal.level);
+            Point::without_gradient(goal.level, goal.guess.clone().unwrap_or_else(extrapolated))
+        };
+        let mut points: Vec<Point> = goals.iter().map(start).collect();
+        let eps = goals.iter().map(|goal| goal.eps).fold(f64::INFINITY, f64::min);
         let point = |lane: usize| &points[lane.min(points.len() - 1)];
-        let batch = Batch {
-            terms: set.unit_terms(),
-            correlations: set.correlations(),
+        let batch = LaneProblems {
+            terms: batch.unit_terms,
+            correlations: batch.quadratic.linear,
             l1: from_fn(|lane| point(lane).level.l1),
             l2: from_fn(|lane| point(lane).level.l2),
             eps,
         };
-        let blank = || vec![Lanes::default(); set.len()];
-        let beta = (0..set.len()).map(|k| Lanes(from_fn(|lane| point(lane).beta[k]))).collect();
+        let blank = || vec![Lanes::default(); hessian.len()];
+        let beta = (0..hessian.len()).map(|k| Lanes(from_fn(|lane| point(lane).beta[k]))).collect();
         let (mut state, mut trial) =
             (State { beta, fitted: blank() }, State { beta: blank(), fitted: blank() });
         self.exact.apply(&state.beta, &mut state.fitted);
@@ -89,11 +88,11 @@ impl Abreast {
             if steps.outer == max_rounds.min(MAX_ROUNDS) || steps.inner > MAX_ITERATIONS {
                 return Ok(None);
             }
-            let (direction, iterations) = solve_lanes(&mut self.rough, systems, &set.context)?;
+            let (direction, iterations) = solve_lanes(&mut self.rough, systems, &hessian.context)?;
             steps += Steps { outer: 1, inner: iterations };
 
             for _ in 0..4 {
-                set.context.check()?;
+                hessian.context.check()?;
                 vectorized(
                     #[inline(always)]
                     || batch.step(&state, &direction, lengths, &mut trial.beta),
@@ -114,7 +113,7 @@ impl Abreast {
         for (lane, point) in points.iter_mut().enumerate() {
             point.beta.iter_mut().zip(&state.beta).for_each(|(beta, lanes)| *beta = lanes.0[lane]);
         }
-        Ok(Some(steps))
+        Ok(Some(points.into_iter().map(|point| Attempt::new(point, steps, Route::Lanes)).collect()))
     }
 }
 
@@ -123,7 +122,7 @@ fn larger(a: f64, b: f64) -> f64 {
     if b > a { b } else { a }
 }
 
-impl Batch<'_> {
+impl LaneProblems<'_> {
     #[inline(always)]
     fn term(&self, unit: &Term, lane: usize) -> Term {
         unit.at(Level { l1: self.l1[lane], l2: self.l2[lane] })
@@ -140,7 +139,7 @@ impl Batch<'_> {
         columns.map(|((&unit, &correlation), (beta, fitted))| (unit, beta.0, correlation, fitted.0))
     }
 
-    /// The next Newton systems, and the largest force in each lane, by which its system is divided.
+    /// The next Newton systems, and the largest violation in each lane, by which its system is divided.
     /// `None` if every lane is solved.
     #[inline(always)]
     fn systems(&self, state: &State, judges: &[Judge; LANES]) -> Option<(LaneSystems, Wide)> {
@@ -148,13 +147,15 @@ impl Batch<'_> {
         for (unit, beta, correlation, fitted) in self.columns(state) {
             for lane in 0..LANES {
                 let term = self.term(&unit, lane);
-                let force = term.violation(beta[lane], correlation - fitted[lane]).abs();
-                largest[lane] = larger(largest[lane], force);
-                largest_free[lane] =
-                    larger(largest_free[lane], if term.is_free(beta[lane]) { force } else { 0.0 });
+                let violation = term.violation(beta[lane], correlation - fitted[lane]).abs();
+                largest[lane] = larger(largest[lane], violation);
+                largest_free[lane] = larger(
+                    largest_free[lane],
+                    if term.is_free(beta[lane]) { violation } else { 0.0 },
+                );
                 excess[lane] = larger(
                     excess[lane],
-                    force / judges[lane].allowance(&term, beta[lane], self.eps),
+                    violation / judges[lane].allowance(&term, beta[lane], self.eps),
                 );
             }
         }
@@ -164,26 +165,26 @@ impl Batch<'_> {
         let scale: Wide = from_fn(|lane| if excess[lane] > 1.0 { largest[lane] } else { 0.0 });
         let inverse_scale: Wide =
             from_fn(|lane| if scale[lane] > 0.0 { scale[lane].recip() } else { 0.0 });
-        let [mut forces, mut inverse_diagonal] =
+        let [mut violations, mut inverse_diagonal] =
             [(); 2].map(|()| vec![Lanes::<f32>::default(); self.terms.len()]);
         let mut entrants = [0.0; LANES];
-        for ((unit, beta, correlation, fitted), (forces, inverses)) in
-            self.columns(state).zip(forces.iter_mut().zip(&mut inverse_diagonal))
+        for ((unit, beta, correlation, fitted), (violations, inverses)) in
+            self.columns(state).zip(violations.iter_mut().zip(&mut inverse_diagonal))
         {
             for lane in 0..LANES {
                 let term = self.term(&unit, lane);
-                let force = term.violation(beta[lane], correlation - fitted[lane]);
+                let violation = term.violation(beta[lane], correlation - fitted[lane]);
                 let (free, urgent) =
-                    (term.is_free(beta[lane]), force.abs() > 0.25 * largest_free[lane]);
+                    (term.is_free(beta[lane]), violation.abs() > 0.25 * largest_free[lane]);
                 entrants[lane] += if urgent & !free { inverse_scale[lane] } else { 0.0 };
-                forces.0[lane] = (force * inverse_scale[lane]) as f32;
+                violations.0[lane] = (violation * inverse_scale[lane]) as f32;
                 inverses.0[lane] = if free | urgent { 1.0 / (1.0 + term.l2 as f32) } else { 0.0 };
             }
         }
         let usual = if entrants.iter().any(|&entrants| entrants > 0.0) { ROUGH } else { FINE };
         let strongest = self.l2.into_iter().fold(f64::MIN_POSITIVE, f64::max);
         let systems = LaneSystems {
-            rhs: forces,
+            rhs: violations,
             inverse_diagonal,
             ridges: self.terms.iter().map(|term| (term.l2 * strongest).min(1e30) as f32).collect(),
             ridge_scales: Lanes(self.l2.map(|l2| (l2 / strongest) as f32)),
@@ -215,9 +216,9 @@ impl Batch<'_> {
         {
             for lane in 0..LANES {
                 let (term, change) = (self.term(&unit, lane), next[lane] - beta[lane]);
-                let force = term.violation(beta[lane], correlation - fitted[lane]);
-                falls[lane] +=
-                    change * (2.0 * force - (next_fitted[lane] - fitted[lane]) - term.l2 * change);
+                let violation = term.violation(beta[lane], correlation - fitted[lane]);
+                falls[lane] += change
+                    * (2.0 * violation - (next_fitted[lane] - fitted[lane]) - term.l2 * change);
             }
         }
         falls

@@ -8,15 +8,13 @@
 
 use super::abreast::Abreast;
 use super::newton::{Newton, Purpose, Solved, System};
-use super::{Method, Point, Task};
+use super::{Attempt, Batch, Form, Method, Point, Route, Stage, Steps, Task};
+use crate::certificate::Judge;
 use crate::error::Result;
 use crate::linalg::kernels::{dot_columns, max_abs};
-use crate::optimality::Judge;
 use crate::penalty::Piece;
-use crate::solution::Steps;
-use crate::working_set::WorkingSet;
 
-/// While the active set is still changing, a solve reduces the force to this share only.
+/// While the active set is still changing, a solve reduces the violation to this share only.
 const ROUGH: f64 = 0.1;
 /// Rounds without progress after which rounding is taken to have won.
 const PATIENCE: usize = 8;
@@ -25,6 +23,16 @@ const SLOW: usize = 24;
 /// From this many Gram entries on, a round updates only the gradients that can matter to the next.
 /// On large active sets, the full product would take most of the time.
 const WATCH_FROM: usize = 1 << 15;
+/// Where entrants cost no update of a factor, they need only this share of the free slopes' violation.
+const CHEAP_ENTRY: f64 = 0.1;
+/// A round admits one entrant per so many free slopes, and at least so many.
+const FREE_PER_ENTRANT: usize = 4;
+const LEAST_ENTRANTS: usize = 4;
+/// A ridge weight that makes the rank of Z no limit to the entrants.
+const FIRM_RIDGE: f64 = 0.05;
+/// A shorter clipped step is cheap to try, and may spare a solve for each of many crossings.
+const STEP_LENGTHS: [f64; 4] = [1.0, 0.5, 0.2, 0.05];
+const MANY_CROSSINGS: usize = 4;
 
 pub struct ActiveSet {
     newton: Newton,
@@ -38,10 +46,10 @@ pub struct ActiveSet {
 /// The KKT conditions at one point.
 struct Survey {
     free: Vec<usize>,
-    /// Slopes at rest that should move, with their force.
+    /// Slopes at rest that should move, with their violation.
     violators: Vec<(f64, usize)>,
-    /// The largest force on a free slope: as it is, and over what it is allowed.
-    free_force: f64,
+    /// The largest violation on a free slope: as it is, and over what it is allowed.
+    free_violation: f64,
     worst_free: f64,
     /// The least that a slope is allowed.
     allowance: f64,
@@ -52,7 +60,7 @@ struct Round<'r> {
     task: &'r Task<'r>,
     places: Vec<usize>,
     /// Their KKT violations: minus the gradient of the objective on their pieces.
-    forces: Vec<f64>,
+    violations: Vec<f64>,
     pieces: Vec<Piece>,
     ridges: Vec<f64>,
 }
@@ -66,10 +74,9 @@ impl ActiveSet {
             tried_abreast: false,
         }
     }
-}
 
-impl Method for ActiveSet {
-    fn solve(&mut self, task: &Task) -> Result<(Point, Steps)> {
+    fn solve_one(&mut self, task: &Task) -> Result<Attempt> {
+        let hessian = task.quadratic.hessian;
         let mut point = task.starting_point()?;
         let mut steps = Steps::default();
         // After a blocked step: the slopes to go on with. Nothing is added until a step is taken.
@@ -79,8 +86,8 @@ impl Method for ActiveSet {
         let (mut best, mut stalled) = (f64::INFINITY, 0);
 
         loop {
-            task.set.context.check()?;
-            let survey = Survey::of(task, &point, watched.as_deref().unwrap_or(task.set.every()));
+            hessian.context.check()?;
+            let survey = Survey::of(task, &point, watched.as_deref().unwrap_or(hessian.every()));
             let settled = survey.violators.is_empty();
             let worst_free = survey.worst_free;
             if settled && worst_free <= 1.0 || steps.outer == self.max_rounds || stalled == PATIENCE
@@ -88,24 +95,24 @@ impl Method for ActiveSet {
                 if watched.take().is_none() {
                     break;
                 }
-                point = Point::new(task.set, task.level, point.beta)?;
+                point = task.point(point.beta)?;
                 continue;
             }
             let tolerance = survey.allowance / 2.0;
             let round = Round::new(
                 task,
                 &point,
-                unblocked
-                    .take()
-                    .unwrap_or_else(|| survey.with_entrants(task, self.newton.updates_factor())),
+                unblocked.take().unwrap_or_else(|| {
+                    survey.with_entrants(task, self.newton.form() == Form::Primal)
+                }),
             );
-            let rough = if settled { 0.0 } else { ROUGH * max_abs(&round.forces) };
+            let rough = if settled { 0.0 } else { ROUGH * max_abs(&round.violations) };
             let mut solved =
-                self.newton.solve(round.system(), &round.forces, tolerance.max(rough))?;
+                self.newton.solve(round.system(), &round.violations, tolerance.max(rough))?;
             steps.outer += 1;
 
             solved.curvature.take_if(|_| {
-                task.set.gram().is_none() || round.places.len() * task.set.len() < WATCH_FROM
+                hessian.gram().is_none() || round.places.len() * hessian.len() < WATCH_FROM
             });
             let mut next;
             (next, unblocked) = round.step(&point, &solved)?;
@@ -119,30 +126,33 @@ impl Method for ActiveSet {
             point = next;
         }
         steps.inner = self.newton.finish_lambda();
-        if !self.tried_abreast && self.newton.is_matrix_free() && steps.inner > SLOW {
+        if !self.tried_abreast && self.newton.form() == Form::MatrixFree && steps.inner > SLOW {
             self.tried_abreast = true;
-            self.abreast = Abreast::new(task.set)?;
+            self.abreast = Abreast::new(hessian)?;
         }
-        Ok((point, steps))
+        Ok(Attempt::new(point, steps, Route::ActiveSet(self.newton.form())))
+    }
+}
+
+impl Method for ActiveSet {
+    fn solve(&mut self, batch: &mut Batch) -> Result<Vec<Attempt>> {
+        let (hessian, first) = (batch.quadratic.hessian, &batch.goals[0]);
+        if first.leads_run && first.stage == Stage::First {
+            if self.abreast.take_if(|abreast| !abreast.serves(hessian)).is_some() {
+                self.abreast = Abreast::new(hessian)?;
+            }
+            if let Some(abreast) = &mut self.abreast {
+                match abreast.solve(batch, self.max_rounds)? {
+                    Some(attempts) => return Ok(attempts),
+                    None => self.abreast = None,
+                }
+            }
+        }
+        Ok(vec![self.solve_one(&batch.first()?)?])
     }
 
     fn wants_batches(&self) -> bool {
         self.abreast.is_some()
-    }
-
-    fn solve_together(
-        &mut self,
-        set: &WorkingSet,
-        points: &mut [Point],
-        eps: f64,
-    ) -> Result<Option<Steps>> {
-        if self.abreast.take_if(|abreast| !abreast.serves(set)).is_some() {
-            self.abreast = Abreast::new(set)?;
-        }
-        let solve = |abreast: &mut Abreast| abreast.solve(set, points, eps, self.max_rounds);
-        let steps = self.abreast.as_mut().map_or(Ok(None), solve)?;
-        self.abreast.take_if(|_| steps.is_none());
-        Ok(steps)
     }
 }
 
@@ -150,25 +160,30 @@ impl Survey {
     fn of(task: &Task, point: &Point, places: &[usize]) -> Self {
         let judge = Judge::strict(&point.beta);
         let (free, violators) = (Vec::with_capacity(places.len()), Vec::new());
-        let mut survey =
-            Self { free, violators, worst_free: 0.0, free_force: 0.0, allowance: f64::INFINITY };
+        let mut survey = Self {
+            free,
+            violators,
+            worst_free: 0.0,
+            free_violation: 0.0,
+            allowance: f64::INFINITY,
+        };
         for &k in places {
             let (term, beta, gradient) = (&task.terms[k], point.beta[k], point.gradient[k]);
             if beta == 0.0 && gradient.abs() < term.l1 {
                 continue;
             }
-            let force = term.violation(beta, gradient).abs();
-            let allowance = judge.allowance(term, beta, task.eps);
+            let violation = term.violation(beta, gradient).abs();
+            let allowance = judge.allowance(term, beta, task.goal.eps);
             if term.is_free(beta) {
                 survey.free.push(k);
-                if force > survey.free_force {
-                    survey.free_force = force;
+                if violation > survey.free_violation {
+                    survey.free_violation = violation;
                 }
-                if force > survey.worst_free * allowance {
-                    survey.worst_free = force / allowance;
+                if violation > survey.worst_free * allowance {
+                    survey.worst_free = violation / allowance;
                 }
-            } else if force > allowance {
-                survey.violators.push((force, k));
+            } else if violation > allowance {
+                survey.violators.push((violation, k));
             } else {
                 continue;
             }
@@ -183,14 +198,14 @@ impl Survey {
     /// and beyond the rank of Z only the ridge keeps their Newton step finite.
     fn with_entrants(mut self, task: &Task, updates_factor: bool) -> Vec<usize> {
         let size = self.free.len();
-        // Clipping throws every gradient off. A violation below the force that it left on the free
+        // Clipping throws every gradient off. A violation below the violation that it left on the free
         // slopes will likely vanish with it, and is a poor reason to update a factor.
-        let noise = self.free_force * if updates_factor { 1.0 } else { 0.1 };
-        self.violators.retain(|&(force, _)| force > noise);
+        let noise = self.free_violation * if updates_factor { 1.0 } else { CHEAP_ENTRY };
+        self.violators.retain(|&(violation, _)| violation > noise);
         let ridge = self.violators.first().map_or(0.0, |&(_, k)| task.terms[k].l2);
-        let room = task.set.rank_bound().saturating_sub(size + 1)
-            + (size as f64 * (20.0 * ridge).min(1.0)) as usize;
-        let most = (size / 4).max(4).min(room).max(1);
+        let room = task.quadratic.hessian.rank_bound().saturating_sub(size + 1)
+            + (size as f64 * (ridge / FIRM_RIDGE).min(1.0)) as usize;
+        let most = (size / FREE_PER_ENTRANT).max(LEAST_ENTRANTS).min(room).max(1);
         if self.violators.len() > most {
             self.violators.select_nth_unstable_by(most, |a, b| b.0.total_cmp(&a.0));
         }
@@ -201,19 +216,19 @@ impl Survey {
 
 impl<'r> Round<'r> {
     fn new(task: &'r Task<'r>, point: &Point, places: Vec<usize>) -> Self {
-        let force = |&k: &usize| task.terms[k].violation(point.beta[k], point.gradient[k]);
-        let forces: Vec<f64> = places.iter().map(force).collect();
+        let violation = |&k: &usize| task.terms[k].violation(point.beta[k], point.gradient[k]);
+        let violations: Vec<f64> = places.iter().map(violation).collect();
         let pieces = places
             .iter()
-            .zip(&forces)
-            .map(|(&k, &force)| task.terms[k].piece(point.beta[k], force))
+            .zip(&violations)
+            .map(|(&k, &violation)| task.terms[k].piece(point.beta[k], violation))
             .collect();
         let ridges = places.iter().map(|&k| task.terms[k].l2).collect();
-        Self { task, places, forces, pieces, ridges }
+        Self { task, places, violations, pieces, ridges }
     }
 
     fn system(&self) -> System<'_> {
-        System { set: self.task.set, active: &self.places, ridges: &self.ridges }
+        System { hessian: self.task.quadratic.hessian, active: &self.places, ridges: &self.ridges }
     }
 
     /// The next point. If a boundary cut the step short, also the slopes that did not meet it.
@@ -228,9 +243,8 @@ impl<'r> Round<'r> {
                 crossings += 1;
             }
         }
-        // A shorter clipped step is cheap to try, and may spare a solve for every crossing.
-        let lengths = [1.0, 0.5, 0.2, 0.05].into_iter().take(if crossings > 4 { 4 } else { 1 });
-        for length in lengths.filter(|&length| length >= first) {
+        let lengths = if crossings > MANY_CROSSINGS { &STEP_LENGTHS } else { &STEP_LENGTHS[..1] };
+        for &length in lengths.iter().filter(|&&length| length >= first) {
             let trial = self.moved(point, solved, length)?;
             if crossings == 0 || self.descends(point, &trial) {
                 return Ok((trial, None));
@@ -249,7 +263,7 @@ impl<'r> Round<'r> {
 
     /// The point after a clipped step. Given the curvature, only the moving slopes get their gradient.
     fn moved(&self, point: &Point, solved: &Solved, length: f64) -> Result<Point> {
-        let (set, mut beta) = (self.task.set, point.beta.clone());
+        let mut beta = point.beta.clone();
         let (mut clipped, mut overshoots) = (Vec::new(), Vec::new());
         for ((&k, piece), d) in self.places.iter().zip(&self.pieces).zip(&solved.direction) {
             let target = beta[k] + length * d;
@@ -259,29 +273,30 @@ impl<'r> Round<'r> {
                 overshoots.push(target - beta[k]);
             }
         }
-        let Some(curvature) = &solved.curvature else { return Point::new(set, point.level, beta) };
+        let Some(curvature) = &solved.curvature else { return self.task.point(beta) };
         let mut corrected = point.gradient.clone();
-        set.add_gram_times(&clipped, &overshoots, &mut corrected)?;
+        self.task.quadratic.hessian.add_times(&clipped, &overshoots, &mut corrected)?;
         let mut gradient = point.gradient.clone();
         self.places
             .iter()
             .zip(curvature)
-            .for_each(|(&k, bend)| gradient[k] = corrected[k] - length * bend);
+            .for_each(|(&k, change)| gradient[k] = corrected[k] - length * change);
         Ok(Point { level: point.level, beta, gradient })
     }
 
-    /// A quadratic falls by the step times the mean of the forces at its ends. Unlike a difference
+    /// A quadratic falls by the step times the mean of the gradients at its ends. Unlike a difference
     /// of objectives, that does not drown in rounding.
     fn descends(&self, from: &Point, to: &Point) -> bool {
-        let falls =
-            self.places.iter().zip(&self.forces).zip(&self.ridges).map(|((&k, force), ridge)| {
+        let falls = self.places.iter().zip(&self.violations).zip(&self.ridges).map(
+            |((&k, violation), ridge)| {
                 let change = to.beta[k] - from.beta[k];
-                change * (2.0 * force + (to.gradient[k] - from.gradient[k]) - ridge * change)
-            });
+                change * (2.0 * violation + (to.gradient[k] - from.gradient[k]) - ridge * change)
+            },
+        );
         falls.sum::<f64>() > 0.0
     }
 
-    /// Updates the gradients of the resting slopes that forces like this round's could set moving.
+    /// Updates the gradients of the resting slopes that violations like this round's could set moving.
     /// Returns them, with the slopes that moved.
     fn watch(
         &self,
@@ -289,19 +304,19 @@ impl<'r> Round<'r> {
         to: &mut Point,
         watched: Option<Vec<usize>>,
     ) -> Option<Vec<usize>> {
-        let Task { set, terms, .. } = *self.task;
-        let mut moved = vec![false; set.len()];
+        let (hessian, terms) = (self.task.quadratic.hessian, &self.task.terms);
+        let mut moved = vec![false; hessian.len()];
         self.places.iter().for_each(|&k| moved[k] = true);
-        let margin = max_abs(&self.forces);
-        let mut near = watched.unwrap_or_else(|| set.every().to_vec());
+        let margin = max_abs(&self.violations);
+        let mut near = watched.unwrap_or_else(|| hessian.every().to_vec());
         near.retain(|&k| {
             !moved[k] && (from.beta[k] != 0.0 || from.gradient[k].abs() + margin > terms[k].l1)
         });
 
         let change: Vec<f64> = to.beta.iter().zip(&from.beta).map(|(new, old)| new - old).collect();
-        let mut bends = vec![0.0; near.len()];
-        dot_columns(set.gram()?, &near, &change, &mut bends);
-        near.iter().zip(bends).for_each(|(&k, bend)| to.gradient[k] -= bend);
+        let mut changes = vec![0.0; near.len()];
+        dot_columns(hessian.gram()?, &near, &change, &mut changes);
+        near.iter().zip(changes).for_each(|(&k, change)| to.gradient[k] -= change);
         near.extend(&self.places);
         Some(near)
     }

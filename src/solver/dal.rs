@@ -2,28 +2,35 @@
 //!
 //! DAL is the proximal-point method: β is replaced by the minimiser b of the objective plus
 //! `‖b − β‖²/2η`, and η grows, which makes convergence superlinear. Each such step is found through
-//! its dual, a smooth function φ of an n-vector a that ends up as the residual:
+//! its dual, a smooth function φ of an n-vector a that ends up as minus the fit. With c the linear
+//! term, which is `Zᵀu`:
 //!
 //! ```text
-//! q = β + η Zᵀa          b(a) = clip( S(q, ηk) / (1 + ηm) )
-//! ∇φ = a − u + Z b       ∇²φ = I + Z_J diag(η / (1 + ηm)) Z_Jᵀ,   J the free slopes of b
+//! q = β + η (c + Zᵀa)    b(a) = clip( S(q, ηk) / (1 + ηm) )
+//! ∇φ = a + Z b           ∇²φ = I + Z_J diag(η / (1 + ηm)) Z_Jᵀ,   J the free slopes of b
 //! ```
 //!
 //! The columns of Z have unit length, so η has no units.
 
 use super::newton::{Newton, Purpose, System};
-use super::{Method, Point, Task};
+use super::{Attempt, Batch, Method, Point, Route, Steps, Task};
+use crate::certificate::Judge;
+use crate::design::Columns;
 use crate::error::Result;
 use crate::linalg::kernels::{axpy, dot, sum_abs};
-use crate::optimality::Judge;
 use crate::penalty::{Term, clamp};
-use crate::solution::Steps;
-use crate::working_set::Rows;
 
 /// The Newton system has a condition number of about η, and must keep some digits.
 const MAX_ETA: f64 = 1e11;
+/// A larger first step makes φ so nearly non-smooth that Newton's method crawls.
 const MAX_FIRST_ETA: f64 = 1e7;
+/// A proximal step that takes more is left inexact, for the next to finish.
 const MAX_NEWTON_STEPS: usize = 50;
+/// An iterative solve of the Newton system cuts its residual to this share.
+const NEWTON_ACCURACY: f64 = 1e-3;
+/// A step may overshoot, or stop short, where the derivative is within these shares of its first.
+const OVERSHOOT: f64 = 1e-3;
+const SHORTFALL: f64 = 0.1;
 
 pub struct Dal {
     newton: Newton,
@@ -45,7 +52,7 @@ struct Proximal<'p> {
 
 impl Dal {
     pub fn new(max_iterations: usize, eta_multiplier: f64, eta_start: Option<f64>) -> Self {
-        Self { newton: Newton::new(Purpose::Dual), max_iterations, eta_multiplier, eta_start }
+        Self { newton: Newton::new(Purpose::OnRows), max_iterations, eta_multiplier, eta_start }
     }
 
     /// Minimises φ by Newton's method, updating `a`. Returns b and the number of steps.
@@ -56,16 +63,17 @@ impl Dal {
         eta: f64,
         a: &mut [f64],
     ) -> Result<(Vec<f64>, usize)> {
-        let (set, rows) = (task.set, task.set.rows()?);
-        let mut z_a = vec![0.0; set.len()];
-        rows.columns.dots(set.every(), a, &mut z_a)?;
-        let mut proximal = Proximal::new(task.terms, eta, beta, &z_a);
+        let (hessian, columns) = (task.quadratic.hessian, task.quadratic.hessian.columns()?);
+        let mut z_a = vec![0.0; hessian.len()];
+        columns.dots(hessian.every(), a, &mut z_a)?;
+        axpy(1.0, task.quadratic.linear, &mut z_a);
+        let mut proximal = Proximal::new(&task.terms, eta, beta, &z_a);
         let mut z_h = z_a;
 
         for steps in 0..MAX_NEWTON_STEPS {
-            set.context.check()?;
-            let b: Vec<f64> = (0..set.len()).map(|k| proximal.slope(k, 0.0)).collect();
-            let mut descent = residual(rows, &b)?;
+            hessian.context.check()?;
+            let b: Vec<f64> = (0..hessian.len()).map(|k| proximal.slope(k, 0.0)).collect();
+            let mut descent = minus_fit(columns, &b)?;
             axpy(-1.0, a, &mut descent);
             let squared = dot(&descent, &descent);
             // The paper's rule ‖∇φ‖ ≤ √(γ/η)·‖b − β‖, with γ = 1 for squared loss.
@@ -77,44 +85,45 @@ impl Dal {
             }
 
             let free: Vec<usize> =
-                (0..set.len()).filter(|&k| task.terms[k].is_free(b[k])).collect();
+                (0..hessian.len()).filter(|&k| task.terms[k].is_free(b[k])).collect();
             let ridges: Vec<f64> = free.iter().map(|&k| task.terms[k].l2 + eta.recip()).collect();
-            let system = System { set, active: &free, ridges: &ridges };
+            let system = System { hessian, active: &free, ridges: &ridges };
             let h = self.newton.solve_on_rows(
                 system,
                 &descent,
-                1e-3 * (squared / descent.len() as f64).sqrt(),
+                NEWTON_ACCURACY * (squared / descent.len() as f64).sqrt(),
             )?;
 
-            rows.columns.dots(set.every(), &h, &mut z_h)?;
+            columns.dots(hessian.every(), &h, &mut z_h)?;
             let length = proximal.line_search(-dot(&h, &descent), dot(&h, &h), &z_h, &b);
             axpy(length, &h, a);
             proximal.shift(length, &z_h);
         }
-        Ok(((0..set.len()).map(|k| proximal.slope(k, 0.0)).collect(), MAX_NEWTON_STEPS))
+        Ok(((0..hessian.len()).map(|k| proximal.slope(k, 0.0)).collect(), MAX_NEWTON_STEPS))
     }
 }
 
 impl Method for Dal {
-    fn solve(&mut self, task: &Task) -> Result<(Point, Steps)> {
+    fn solve(&mut self, batch: &mut Batch) -> Result<Vec<Attempt>> {
+        let task = &batch.first()?;
         let error = |point: &Point| {
-            Judge::strict(&point.beta).worst(task.terms, &point.beta, &point.gradient)
+            Judge::strict(&point.beta).worst(&task.terms, &point.beta, &point.gradient)
         };
         let mut best = task.starting_point()?;
         let mut least_error = error(&best);
         let mut beta = best.beta.clone();
-        let mut a = residual(task.set.rows()?, &beta)?;
-        let depth = if task.level.l1 > 0.0 { task.level.l1 } else { task.level.l2 };
+        let mut a = minus_fit(task.quadratic.hessian.columns()?, &beta)?;
+        let depth = if task.goal.level.l1 > 0.0 { task.goal.level.l1 } else { task.goal.level.l2 };
         let natural = if depth > 0.0 { task.l1_max / depth } else { f64::INFINITY };
         let mut eta = self.eta_start.unwrap_or(natural.clamp(1.0, MAX_FIRST_ETA));
         let mut steps = Steps::default();
 
-        while least_error > task.eps && steps.outer < self.max_iterations {
+        while least_error > task.goal.eps && steps.outer < self.max_iterations {
             let newton_steps;
             (beta, newton_steps) = self.proximal_step(task, &beta, eta.min(MAX_ETA), &mut a)?;
             steps += Steps { outer: 1, inner: newton_steps };
-            // Judged by the true residual, not by a.
-            let point = Point::new(task.set, task.level, beta.clone())?;
+            // Judged by the true gradient, not by a.
+            let point = task.point(beta.clone())?;
             let point_error = error(&point);
             if point_error < least_error {
                 (best, least_error) = (point, point_error);
@@ -122,17 +131,17 @@ impl Method for Dal {
             eta *= self.eta_multiplier;
         }
         self.newton.finish_lambda();
-        Ok((best, steps))
+        Ok(vec![Attempt::new(best, steps, Route::Dal(self.newton.form()))])
     }
 }
 
-/// `u − Zβ`
-fn residual(rows: &Rows, beta: &[f64]) -> Result<Vec<f64>> {
+/// `−Zβ`
+fn minus_fit(columns: &dyn Columns, beta: &[f64]) -> Result<Vec<f64>> {
     let (at, weights): (Vec<usize>, Vec<f64>) =
         beta.iter().map(|b| -b).enumerate().filter(|entry| entry.1 != 0.0).unzip();
-    let mut residual = rows.response.to_vec();
-    rows.columns.combine(&at, &weights, &mut residual)?;
-    Ok(residual)
+    let mut fit = vec![0.0; columns.n_rows()];
+    columns.combine(&at, &weights, &mut fit)?;
+    Ok(fit)
 }
 
 impl<'p> Proximal<'p> {
@@ -161,11 +170,11 @@ impl<'p> Proximal<'p> {
     /// in rounding. `initial` is ψ(0), and `b` the slopes there.
     fn line_search(&self, initial: f64, h_squared: f64, z_h: &[f64], b: &[f64]) -> f64 {
         let derivative = |length: f64| {
-            let bend: f64 =
+            let change: f64 =
                 (0..b.len()).map(|k| z_h[k] * (self.slope(k, length * z_h[k]) - b[k])).sum();
-            initial + length * h_squared + bend
+            initial + length * h_squared + change
         };
-        if derivative(1.0) <= 1e-3 * initial.abs() {
+        if derivative(1.0) <= OVERSHOOT * initial.abs() {
             return 1.0;
         }
         let (mut short, mut long) = (0.0, 1.0);
@@ -173,7 +182,7 @@ impl<'p> Proximal<'p> {
             let length = (short + long) / 2.0;
             match derivative(length) {
                 slope if slope > 0.0 => long = length,
-                slope if slope < 0.1 * initial => short = length,
+                slope if slope < SHORTFALL * initial => short = length,
                 _ => return length,
             }
         }

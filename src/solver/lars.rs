@@ -10,16 +10,20 @@
 use std::ops::ControlFlow;
 
 use super::newton::{Newton, Purpose, System};
-use super::{Method, Point, Task};
+use super::{Attempt, Batch, Method, Point, Route, Steps};
+use crate::certificate::Judge;
 use crate::error::Result;
+use crate::hessian::Hessian;
 use crate::linalg::kernels::sum_abs;
-use crate::optimality::Judge;
-use crate::penalty::{Piece, Term};
-use crate::solution::Steps;
-use crate::working_set::WorkingSet;
+use crate::penalty::{Piece, Term, at_level};
 
 /// One leg to get there, and the rest to remove what rounding added on the way.
 const MAX_LEGS: usize = 6;
+/// The path is finite, but ties and rounding together could make it cycle. A leg gives up after this
+/// many turns on one spot.
+const TURNS_PER_COLUMN: usize = 50;
+const SPARE_TURNS: usize = 1000;
+const ROUNDING: f64 = 4.0 * f64::EPSILON;
 
 pub struct Lars {
     newton: Newton,
@@ -34,58 +38,69 @@ pub struct Turn {
     pub enters: bool,
 }
 
+/// Where a leg ended.
+pub struct LegEnd {
+    pub beta: Vec<f64>,
+    pub steps: Steps,
+    /// Whether that is where it was going.
+    pub arrived: bool,
+}
+
 #[derive(Clone, Copy, PartialEq)]
-enum Status {
+enum Role {
     Active,
     Resting,
     /// In the span of the active columns, and ignored until one of them leaves.
     LeftOut,
 }
 
-enum Event {
+enum Crossing {
     Enter { place: usize, piece: Piece },
     Drop { member: usize, end: f64 },
 }
 
 /// The state of one leg.
 struct Leg<'l> {
-    set: &'l WorkingSet<'l>,
+    hessian: &'l Hessian<'l>,
     terms: &'l [Term],
     remaining: f64,
     beta: Vec<f64>,
-    /// The pull on each slope, which equals ± its threshold on the active set.
-    pull: Vec<f64>,
+    /// The gradient of the loss and the ridge, which equals ± its threshold on the active set.
+    gradient: Vec<f64>,
     rho: Vec<f64>,
     delta: Vec<f64>,
-    status: Vec<Status>,
+    roles: Vec<Role>,
     active: Vec<usize>,
     pieces: Vec<Piece>,
     ridges: Vec<f64>,
 }
 
 impl Method for Lars {
-    fn solve(&mut self, task: &Task) -> Result<(Point, Steps)> {
-        let mut from = task.set.terms(task.last.level);
+    fn solve(&mut self, batch: &mut Batch) -> Result<Vec<Attempt>> {
+        let task = batch.first()?;
+        let mut from = at_level(task.unit_terms, task.trail.last.level);
         // A slope without a threshold has no knots to visit: ρ alone takes it there, in one step.
         from.iter_mut()
-            .zip(task.terms)
+            .zip(&task.terms)
             .filter(|(_, to)| to.l1 == 0.0)
             .for_each(|(from, to)| *from = *to);
-        let mut point = task.last.clone();
+        let mut point = task.trail.last.clone();
         let mut steps = Steps::default();
         for _ in 0..MAX_LEGS {
-            let (beta, segments) =
-                self.leg(task.set, &from, task.terms, &point, |_, _| ControlFlow::Continue(()))?;
-            point = Point::new(task.set, task.level, beta)?;
+            let LegEnd { beta, steps: segments, .. } =
+                self.leg(task.quadratic.hessian, &from, &task.terms, &point, |_, _| {
+                    ControlFlow::Continue(())
+                })?;
+            point = task.point(beta)?;
             steps += segments;
-            if Judge::strict(&point.beta).worst(task.terms, &point.beta, &point.gradient)
-                <= task.eps
+            if Judge::strict(&point.beta).worst(&task.terms, &point.beta, &point.gradient)
+                <= task.goal.eps
             {
                 break;
             }
-            from.copy_from_slice(task.terms);
+            from.copy_from_slice(&task.terms);
         }
-        Ok((point, steps))
+        Ok(vec![Attempt::new(point, steps, Route::Lars(self.newton.form()))])
     }
 }
 
@@ -98,15 +113,15 @@ impl Lars {
     /// sees each turn and the slopes there, and may end the leg.
     pub fn leg(
         &mut self,
-        set: &WorkingSet,
+        hessian: &Hessian,
         from: &[Term],
         to: &[Term],
         start: &Point,
         mut observe: impl FnMut(Turn, &[f64]) -> ControlFlow<()>,
-    ) -> Result<(Vec<f64>, Steps)> {
-        let mut leg = Leg::new(set, from, to, start);
+    ) -> Result<LegEnd> {
+        let mut leg = Leg::new(hessian, from, to, start);
         // Slopes that are off 0 were active together before, so only the others can be dependent.
-        let free = (0..set.len()).filter(|&k| from[k].is_free(start.beta[k]));
+        let free = (0..hessian.len()).filter(|&k| from[k].is_free(start.beta[k]));
         let (moving, unmoved): (Vec<usize>, Vec<usize>) = free.partition(|&k| start.beta[k] != 0.0);
         moving.iter().for_each(|&k| leg.activate(k, from[k].piece(start.beta[k], 0.0)));
         for k in unmoved {
@@ -115,22 +130,26 @@ impl Lars {
 
         let mut steps = Steps::default();
         let mut just_entered = None;
-        // The path is finite, but ties and rounding together could make it cycle.
-        while steps.outer < 1000 + 50 * set.len() {
-            set.context.check()?;
+        let (mut arrived, mut last_advance) = (false, 0);
+        while steps.outer - last_advance < SPARE_TURNS + TURNS_PER_COLUMN * hessian.len() {
+            hessian.context.check()?;
             steps.outer += 1;
             let (direction, rates) = leg.direction(&mut self.newton)?;
-            let (length, event) = leg.next_event(&direction, &rates);
+            let (length, crossing) = leg.next_crossing(&direction, &rates);
+            if length > ROUNDING * leg.remaining {
+                last_advance = steps.outer;
+            }
             leg.advance(length, &direction, &rates);
-            let (place, enters) = match event {
+            arrived = crossing.is_none();
+            let (place, enters) = match crossing {
                 None => break,
-                Some(Event::Enter { place, piece })
+                Some(Crossing::Enter { place, piece })
                     if leg.enter(&mut self.newton, place, piece)? =>
                 {
                     (place, true)
                 }
-                Some(Event::Enter { .. }) => continue,
-                Some(Event::Drop { member, end }) => {
+                Some(Crossing::Enter { .. }) => continue,
+                Some(Crossing::Drop { member, end }) => {
                     let bounced = length == 0.0 && just_entered == Some(leg.active[member]);
                     (leg.drop(member, end, bounced), false)
                 }
@@ -141,25 +160,26 @@ impl Lars {
             }
         }
         steps.inner = self.newton.finish_lambda();
-        Ok((leg.beta, steps))
+        Ok(LegEnd { beta: leg.beta, steps, arrived })
     }
 }
 
 impl<'l> Leg<'l> {
-    fn new(set: &'l WorkingSet<'l>, from: &[Term], to: &'l [Term], start: &Point) -> Self {
-        let Point { beta, gradient, .. } = start;
-        let each = |value: &dyn Fn(usize) -> f64| (0..set.len()).map(value).collect::<Vec<f64>>();
-        let pull = each(&|k| from[k].balance(beta[k], gradient[k] - from[k].l2 * beta[k]));
+    fn new(hessian: &'l Hessian<'l>, from: &[Term], to: &'l [Term], start: &Point) -> Self {
+        let Point { beta, gradient: loss_gradient, .. } = start;
+        let each =
+            |value: &dyn Fn(usize) -> f64| (0..hessian.len()).map(value).collect::<Vec<f64>>();
+        let gradient = each(&|k| from[k].balance(beta[k], loss_gradient[k] - from[k].l2 * beta[k]));
         Self {
-            set,
+            hessian,
             terms: to,
             remaining: 1.0,
             beta: beta.clone(),
             // This is (m⁰ − m)∘β, plus whatever rounding has left of the old KKT violation.
-            rho: each(&|k| gradient[k] - to[k].l2 * beta[k] - pull[k]),
+            rho: each(&|k| loss_gradient[k] - to[k].l2 * beta[k] - gradient[k]),
             delta: each(&|k| to[k].l1 - from[k].l1),
-            pull,
-            status: vec![Status::Resting; set.len()],
+            gradient,
+            roles: vec![Role::Resting; hessian.len()],
             active: Vec::new(),
             pieces: Vec::new(),
             ridges: Vec::new(),
@@ -167,10 +187,10 @@ impl<'l> Leg<'l> {
     }
 
     fn system(&self) -> System<'_> {
-        System { set: self.set, active: &self.active, ridges: &self.ridges }
+        System { hessian: self.hessian, active: &self.active, ridges: &self.ridges }
     }
 
-    /// The slopes in τ of the active β, `d = H⁻¹(ρ − σ∘Δ)`, and of the other pulls, `ρ − H d`.
+    /// The slopes in τ of the active β, `d = H⁻¹(ρ − σ∘Δ)`, and of the other gradients, `ρ − H d`.
     fn direction(&self, newton: &mut Newton) -> Result<(Vec<f64>, Vec<f64>)> {
         let rhs = self
             .active
@@ -179,7 +199,7 @@ impl<'l> Leg<'l> {
             .map(|(&k, piece)| self.rho[k] - piece.sign * self.delta[k]);
         let direction = newton.solve(self.system(), &rhs.collect::<Vec<_>>(), 0.0)?.direction;
         let mut rates = self.rho.clone();
-        self.set.add_gram_times(
+        self.hessian.add_times(
             &self.active,
             &direction.iter().map(|d| -d).collect::<Vec<_>>(),
             &mut rates,
@@ -188,56 +208,56 @@ impl<'l> Leg<'l> {
     }
 
     /// How far τ can go before the active set changes, and what changes; of a tie, the first found.
-    fn next_event(&self, direction: &[f64], rates: &[f64]) -> (f64, Option<Event>) {
-        let (mut length, mut event) = (self.remaining, None);
+    fn next_crossing(&self, direction: &[f64], rates: &[f64]) -> (f64, Option<Crossing>) {
+        let (mut length, mut crossing) = (self.remaining, None);
         for (member, (&k, piece)) in self.active.iter().zip(&self.pieces).enumerate() {
             let (reach, end) = piece.reach(self.beta[k], direction[member]);
             if reach < length {
-                (length, event) = (reach.max(0.0), Some(Event::Drop { member, end }));
+                (length, crossing) = (reach.max(0.0), Some(Crossing::Drop { member, end }));
             }
         }
         let spread = sum_abs(direction);
         for (k, term) in
-            self.terms.iter().enumerate().filter(|&(k, _)| self.status[k] == Status::Resting)
+            self.terms.iter().enumerate().filter(|&(k, _)| self.roles[k] == Role::Resting)
         {
             let (beta, threshold) = (self.beta[k], term.l1 - self.remaining * self.delta[k]);
             // A rate within rounding of 0 would bring a column that was just dropped straight back.
-            let rounding = 4.0 * f64::EPSILON * (spread + self.rho[k].abs() + self.delta[k].abs());
+            let rounding = ROUNDING * (spread + self.rho[k].abs() + self.delta[k].abs());
             for (way, open) in [(1.0, beta < term.upper), (-1.0, beta > term.lower)] {
                 let sign = if beta == 0.0 { way } else { beta.signum() };
                 let rate = way * (rates[k] - sign * self.delta[k]);
-                let gap = way * (sign * threshold - self.pull[k]);
-                let gap = if gap > 4.0 * f64::EPSILON * threshold { gap } else { 0.0 };
+                let gap = way * (sign * threshold - self.gradient[k]);
+                let gap = if gap > ROUNDING * threshold { gap } else { 0.0 };
                 if open && gap < length * rate && rate > rounding {
                     let kinked = Term { l1: threshold.max(term.l1), ..*term };
-                    (length, event) = (
+                    (length, crossing) = (
                         gap / rate,
-                        Some(Event::Enter { place: k, piece: kinked.piece(beta, way) }),
+                        Some(Crossing::Enter { place: k, piece: kinked.piece(beta, way) }),
                     );
                 }
             }
         }
-        (length, event)
+        (length, crossing)
     }
 
     fn advance(&mut self, length: f64, direction: &[f64], rates: &[f64]) {
         self.remaining -= length;
-        self.pull.iter_mut().zip(rates).for_each(|(pull, rate)| *pull += length * rate);
+        self.gradient.iter_mut().zip(rates).for_each(|(gradient, rate)| *gradient += length * rate);
         for ((&k, piece), d) in self.active.iter().zip(&self.pieces).zip(direction) {
             self.beta[k] = piece.clamp(self.beta[k] + length * d);
         }
     }
 
     fn activate(&mut self, place: usize, piece: Piece) {
-        self.status[place] = Status::Active;
+        self.roles[place] = Role::Active;
         self.active.push(place);
         self.pieces.push(piece);
         self.ridges.push(self.terms[place].l2);
     }
 
-    fn deactivate(&mut self, member: usize, status: Status) -> (usize, Piece) {
+    fn deactivate(&mut self, member: usize, role: Role) -> (usize, Piece) {
         let place = self.active.remove(member);
-        self.status[place] = status;
+        self.roles[place] = role;
         self.ridges.remove(member);
         (place, self.pieces.remove(member))
     }
@@ -247,7 +267,7 @@ impl<'l> Leg<'l> {
         self.activate(place, piece);
         let independent = newton.last_is_independent(self.system())?;
         if !independent {
-            self.deactivate(self.active.len() - 1, Status::LeftOut);
+            self.deactivate(self.active.len() - 1, Role::LeftOut);
         }
         Ok(independent)
     }
@@ -255,15 +275,16 @@ impl<'l> Leg<'l> {
     /// Brings a slope to rest at `end`. One that `bounced` off its own entry stays out.
     fn drop(&mut self, member: usize, end: f64, bounced: bool) -> usize {
         if !bounced {
-            self.status
+            self.roles
                 .iter_mut()
-                .filter(|status| **status == Status::LeftOut)
-                .for_each(|status| *status = Status::Resting);
+                .filter(|role| **role == Role::LeftOut)
+                .for_each(|role| *role = Role::Resting);
         }
         let (place, piece) =
-            self.deactivate(member, if bounced { Status::LeftOut } else { Status::Resting });
+            self.deactivate(member, if bounced { Role::LeftOut } else { Role::Resting });
         self.beta[place] = end;
-        self.pull[place] = piece.sign * (self.terms[place].l1 - self.remaining * self.delta[place]);
+        self.gradient[place] =
+            piece.sign * (self.terms[place].l1 - self.remaining * self.delta[place]);
         place
     }
 }

@@ -1,161 +1,168 @@
-//! The solvers. Each minimises the reduced problem on a working set, at one λ after another.
+//! The methods. Each minimises a quadratic plus the penalty, at one λ after another.
 
 mod abreast;
 mod active_set;
+mod choice;
 mod dal;
-pub mod direct;
 mod lars;
+mod least_squares;
 mod newton;
+mod orthogonal;
+mod ridge;
+mod trail;
 
-pub use lars::{Lars, Turn};
+use std::ops::AddAssign;
+
+pub use choice::Solver;
+pub(crate) use lars::{Lars, Turn};
+pub(crate) use least_squares::LeastSquares;
+pub(crate) use orthogonal::Orthogonal;
+pub(crate) use ridge::Ridge;
+pub(crate) use trail::{Point, Trail};
 
 use crate::error::Result;
-use crate::options::Solver;
-use crate::penalty::{Level, Term};
-use crate::solution::Steps;
-use crate::working_set::WorkingSet;
+use crate::hessian::Quadratic;
+use crate::penalty::{Level, Term, at_level};
 
-/// Two solutions say little about a λ that is more than this many of their steps away.
-const MAX_AHEAD: f64 = 16.0;
+/// A solver, with what it carries from one λ to the next.
+pub(crate) trait Method {
+    /// Solves the first of the batch's goals, and as many after it as suits the method. It returns
+    /// its best points, solved or not: only the certificate judges them.
+    fn solve(&mut self, batch: &mut Batch) -> Result<Vec<Attempt>>;
 
-/// Slopes on the working set, and the level that they were solved for.
-#[derive(Clone)]
-pub(crate) struct Point {
-    pub level: Level,
-    pub beta: Vec<f64>,
-    /// `Zᵀ(u − Zβ)`
-    pub gradient: Vec<f64>,
-}
-
-impl Point {
-    pub fn new(set: &WorkingSet, level: Level, mut beta: Vec<f64>) -> Result<Self> {
-        beta.resize(set.len(), 0.0);
-        Ok(Self { level, gradient: set.gradient_from(0, &beta)?, beta })
-    }
-
-    /// Brings the point up to date with a set that has grown.
-    pub fn refresh(&mut self, set: &WorkingSet) -> Result<()> {
-        let known = self.gradient.len();
-        if known < set.len() {
-            self.beta.resize(set.len(), 0.0);
-            self.gradient.extend(set.gradient_from(known, &self.beta)?);
-        }
-        Ok(())
-    }
-
-    /// The slopes alone, for a point whose gradient may never be needed.
-    pub fn without_gradient(level: Level, beta: Vec<f64>) -> Self {
-        Self { level, beta, gradient: Vec::new() }
-    }
-
-    /// How far `level` lies beyond this point, in steps as long as that from `earlier` to it.
-    fn steps_to(&self, level: Level, earlier: &Point) -> f64 {
-        let [from, via, to] = [earlier.level, self.level, level].map(Level::lambda);
-        Some((via - to) / (from - via))
-            .filter(|ahead| (0.0..=MAX_AHEAD).contains(ahead))
-            .unwrap_or(0.0)
-    }
-
-    /// The slopes at `level` on the line from `earlier` through this point, each held to the piece
-    /// that it is on.
-    pub fn extrapolate(&self, set: &WorkingSet, level: Level, earlier: &Point) -> Vec<f64> {
-        let ahead = self.steps_to(level, earlier);
-        let slopes = self.beta.iter().zip(&earlier.beta).zip(set.unit_terms()).map(
-            |((&beta, old), term)| {
-                let term = term.at(level);
-                if term.is_free(beta) {
-                    term.piece(beta, 0.0).clamp(beta + ahead * (beta - old))
-                } else {
-                    beta
-                }
-            },
-        );
-        slopes.collect()
+    /// Whether it would now rather be given many goals than have few columns.
+    fn wants_batches(&self) -> bool {
+        false
     }
 }
 
-/// One λ to solve.
-pub(crate) struct Task<'t> {
-    pub set: &'t WorkingSet<'t>,
-    pub level: Level,
-    pub terms: &'t [Term],
-    /// The error to aim for, by `Judge::strict`.
-    pub eps: f64,
-    /// The solution at the λ before, and the one before that (or the same again).
-    pub last: &'t Point,
-    pub earlier: &'t Point,
-    /// Slopes that are likely to be nearer than those of `last`.
-    pub guess: Option<&'t [f64]>,
+/// Some λ to solve, in falling order.
+pub(crate) struct Batch<'b> {
+    pub quadratic: Quadratic<'b>,
+    /// The penalty at level (1, 1).
+    pub unit_terms: &'b [Term],
+    pub goals: &'b [Goal],
+    /// The solutions just above the first goal.
+    pub trail: &'b mut Trail,
     /// The L1 level at which the first penalised slope enters.
     pub l1_max: f64,
 }
 
-/// A solver, with what it carries from one λ to the next. It returns its best point, solved or
-/// not: only the driver certifies.
-pub(crate) trait Method {
-    fn solve(&mut self, task: &Task) -> Result<(Point, Steps)>;
+/// One λ to solve.
+pub(crate) struct Goal {
+    pub level: Level,
+    /// The error to aim for, by `Judge::strict`.
+    pub eps: f64,
+    /// Slopes that are likely to be nearer than those of the trail.
+    pub guess: Option<Vec<f64>>,
+    pub stage: Stage,
+    /// Whether enough λ follow it, closely enough, to be solved together with it.
+    pub leads_run: bool,
+}
 
-    /// Whether it would now rather be given whole batches, through `solve_together`.
-    fn wants_batches(&self) -> bool {
-        false
+/// How hard a λ has proved.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+pub(crate) enum Stage {
+    /// Any fast path may try it.
+    First,
+    /// An attempt fell short on its own working set: the named solver goes on from there.
+    Refine,
+    /// A Gram matrix has too few digits for it.
+    Precise,
+}
+
+/// The first goal of a batch, for a method that solves one at a time.
+pub(crate) struct Task<'t> {
+    pub quadratic: Quadratic<'t>,
+    pub unit_terms: &'t [Term],
+    /// The penalty at the goal's level.
+    pub terms: Vec<Term>,
+    pub goal: &'t Goal,
+    pub trail: &'t Trail,
+    pub l1_max: f64,
+}
+
+impl Batch<'_> {
+    fn first(&mut self) -> Result<Task<'_>> {
+        self.trail.refresh(self.quadratic)?;
+        let Self { quadratic, unit_terms, goals, l1_max, .. } = *self;
+        let terms = at_level(unit_terms, goals[0].level);
+        Ok(Task { quadratic, unit_terms, terms, goal: &goals[0], trail: self.trail, l1_max })
     }
 
-    /// Solves up to `LANES` points, and returns the steps that they shared; `None` if it gave up.
-    /// Their gradients are neither read nor written.
-    fn solve_together(
-        &mut self,
-        _set: &WorkingSet,
-        _points: &mut [Point],
-        _eps: f64,
-    ) -> Result<Option<Steps>> {
-        Ok(None)
+    /// The goals up to the first that has been tried before.
+    fn untried(&self) -> &[Goal] {
+        &self.goals[..self.goals.iter().take_while(|goal| goal.stage == Stage::First).count()]
     }
 }
 
-pub(crate) fn method(solver: Solver) -> Box<dyn Method> {
-    match solver {
-        Solver::ActiveSet { max_iterations } => {
-            Box::new(active_set::ActiveSet::new(max_iterations))
-        }
-        Solver::Lars { .. } => Box::new(Lars::new()),
-        Solver::Dal { max_iterations, eta_multiplier, eta_start } => {
-            Box::new(dal::Dal::new(max_iterations, eta_multiplier, eta_start))
-        }
-    }
-}
-
-impl<'t> Task<'t> {
-    /// A task outside a path: from `start` to the optimum of `terms`, down to rounding.
-    pub fn alone(set: &'t WorkingSet<'t>, terms: &'t [Term], start: &'t Point) -> Self {
-        Self {
-            set,
-            level: start.level,
-            terms,
-            eps: 0.0,
-            last: start,
-            earlier: start,
-            guess: None,
-            l1_max: 0.0,
-        }
+impl Task<'_> {
+    fn point(&self, beta: Vec<f64>) -> Result<Point> {
+        Point::new(self.quadratic, self.goal.level, beta)
     }
 
-    /// Where an iterative solver starts: at the guess, or else in line with the last two solutions.
+    /// Where an iterative solver starts: at the guess, or else in line with the trail.
     fn starting_point(&self) -> Result<Point> {
-        if let Some(guess) = self.guess {
-            return Point::new(self.set, self.level, guess.to_vec());
+        match &self.goal.guess {
+            Some(guess) => self.point(guess.clone()),
+            None => self.trail.predict(self.quadratic.hessian, self.unit_terms, self.goal.level),
         }
-        let (last, earlier) = (self.last, self.earlier);
-        let (beta, ahead) =
-            (last.extrapolate(self.set, self.level, earlier), last.steps_to(self.level, earlier));
-        // The gradient follows the same line, but for the few slopes that were held back.
-        let on_line = |new: f64, old: f64| new + ahead * (new - old);
-        let mut gradient: Vec<f64> =
-            last.gradient.iter().zip(&earlier.gradient).map(|(&g, &old)| on_line(g, old)).collect();
-        let overshoots =
-            (0..beta.len()).map(|k| (k, on_line(last.beta[k], earlier.beta[k]) - beta[k]));
-        let (held, overshoots): (Vec<usize>, Vec<f64>) =
-            overshoots.filter(|entry| entry.1 != 0.0).unzip();
-        self.set.add_gram_times(&held, &overshoots, &mut gradient)?;
-        Ok(Point { level: self.level, beta, gradient })
+    }
+}
+
+/// A method's answer to one goal.
+pub(crate) struct Attempt {
+    pub point: Point,
+    pub steps: Steps,
+    pub route: Route,
+    /// For the exact minimiser, from QR: the rounding of the columns that it took as dependent.
+    pub exact_to: Option<f64>,
+}
+
+impl Attempt {
+    pub fn new(point: Point, steps: Steps, route: Route) -> Self {
+        Self { point, steps, route, exact_to: None }
+    }
+}
+
+/// The way that a λ was solved.
+#[doc(hidden)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Route {
+    NullModel,
+    ActiveSet(Form),
+    Lars(Form),
+    Dal(Form),
+    Lanes,
+    Ridge,
+    LeastSquares,
+    Orthogonal,
+}
+
+/// The form in which a method last solved its linear system.
+#[doc(hidden)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Form {
+    /// A factor with a row per active column.
+    Primal,
+    /// A factor with a row per row of x.
+    RowSpace,
+    MatrixFree,
+}
+
+/// The work spent on one λ.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Steps {
+    /// Newton rounds (active set), path segments (LARS) or proximal steps (DAL).
+    pub outer: usize,
+    /// Iterations of the linear solves (active set, LARS) or Newton steps (DAL).
+    pub inner: usize,
+}
+
+impl AddAssign for Steps {
+    fn add_assign(&mut self, other: Self) {
+        self.outer += other.outer;
+        self.inner += other.inner;
     }
 }

@@ -4,27 +4,35 @@
 //! It is solved in whichever form is cheapest: by a factor of that matrix, by a factor of its n × n
 //! counterpart, or by conjugate gradients on Z alone.
 
-mod dual;
 mod primal;
+mod row_space;
 
-use dual::Dual;
-pub(super) use dual::add_outer_products;
 use primal::Primal;
+use row_space::RowSpace;
+pub(super) use row_space::add_outer_products;
 
+use super::Form;
 use crate::error::Result;
+use crate::hessian::Hessian;
 use crate::linalg::conjugate_gradients;
 use crate::linalg::kernels::{axpy, max_abs};
-use crate::working_set::WorkingSet;
 
 /// A squared pivot this small is rounding: the column is in the span of the others.
 const DEPENDENT: f64 = 1e-13;
 /// Up to this size, factoring again is cheaper than iterating with a stale factor.
 const ALWAYS_FACTOR: usize = 96;
+/// Active columns per row at which the n × n form takes over, and at which it hands back. It costs
+/// more per change of A, and two thresholds keep it from flickering.
+const ENTER_ROW_SPACE: f64 = 1.5;
+const LEAVE_ROW_SPACE: f64 = 1.25;
+/// Conjugate gradients get two iterations per unknown up to the first number, and the second more.
+const MOST_ITERATIONS: usize = 2000;
+const SPARE_ITERATIONS: usize = 100;
 
 /// The matrix of one system.
 #[derive(Clone, Copy)]
 pub struct System<'s> {
-    pub set: &'s WorkingSet<'s>,
+    pub hessian: &'s Hessian<'s>,
     pub active: &'s [usize],
     pub ridges: &'s [f64],
 }
@@ -45,22 +53,22 @@ pub enum Purpose {
     /// A homotopy: the active set is kept independent, and directions must be exact.
     Homotopy,
     /// Systems on the rows, which the n × n form solves most directly.
-    Dual,
+    OnRows,
 }
 
-enum Form {
+enum State {
     Primal(Primal),
-    Dual(Dual),
+    RowSpace(RowSpace),
     MatrixFree,
 }
 
 pub struct Newton {
     purpose: Purpose,
-    form: Form,
+    state: State,
     /// Sparse columns get a factor only up to this many: beyond, conjugate gradients are tried.
     sparse_factor_limit: usize,
     /// Nanoseconds, roughly, that a factor would have saved since then.
-    regret: usize,
+    overspent: usize,
     /// What the current λ would take with a factor. That needs far fewer rounds, so whole λ are
     /// compared, not single solves.
     cost_with_factor: usize,
@@ -72,15 +80,31 @@ fn factoring_cost(size: usize) -> usize {
     2 + size / 20
 }
 
+/// Rough times on sparse columns, fitted to measurements. Only their ratios matter.
+mod nanoseconds {
+    /// Conjugate gradients, with the three products of the round that they serve.
+    pub fn iterations(count: usize, entries: usize, columns: usize, rows: usize) -> usize {
+        (count + 3) * (entries + 4 * columns + rows / 4) / 2
+    }
+
+    pub fn lambda_with_factor(size: usize) -> usize {
+        3 * size * size
+    }
+
+    pub fn new_factor(size: usize, entries: usize) -> usize {
+        size * size * size / 200 + size * entries / 8
+    }
+}
+
 impl Newton {
     pub fn new(purpose: Purpose) -> Self {
         let sparse_factor_limit =
             if purpose == Purpose::Homotopy { usize::MAX } else { ALWAYS_FACTOR };
         Self {
             purpose,
-            form: Form::MatrixFree,
+            state: State::MatrixFree,
             sparse_factor_limit,
-            regret: 0,
+            overspent: 0,
             cost_with_factor: 0,
             iterations: 0,
         }
@@ -88,26 +112,25 @@ impl Newton {
 
     /// Closes the books on one λ, and returns its solves and iterations.
     pub fn finish_lambda(&mut self) -> usize {
-        self.regret = self.regret.saturating_sub(std::mem::take(&mut self.cost_with_factor));
+        self.overspent = self.overspent.saturating_sub(std::mem::take(&mut self.cost_with_factor));
         std::mem::take(&mut self.iterations)
     }
 
-    /// Whether a change of the active set costs an update of a Cholesky factor.
-    pub fn updates_factor(&self) -> bool {
-        matches!(self.form, Form::Primal(_))
-    }
-
-    pub fn is_matrix_free(&self) -> bool {
-        matches!(self.form, Form::MatrixFree)
+    pub fn form(&self) -> Form {
+        match self.state {
+            State::Primal(_) => Form::Primal,
+            State::RowSpace(_) => Form::RowSpace,
+            State::MatrixFree => Form::MatrixFree,
+        }
     }
 
     /// Solves for `rhs` until no entry of the residual exceeds `tolerance`; 0 asks for all digits.
     pub fn solve(&mut self, system: System, rhs: &[f64], tolerance: f64) -> Result<Solved> {
         self.choose_form(system)?;
-        let solved = match &mut self.form {
-            Form::Primal(primal) => primal.solve(system, rhs, tolerance)?,
-            Form::Dual(dual) => dual.solve(system, rhs, tolerance)?,
-            Form::MatrixFree => self.solve_matrix_free(system, rhs, tolerance)?,
+        let solved = match &mut self.state {
+            State::Primal(primal) => primal.solve(system, rhs, tolerance)?,
+            State::RowSpace(row_space) => row_space.solve(system, rhs, tolerance)?,
+            State::MatrixFree => self.solve_matrix_free(system, rhs, tolerance)?,
         };
         self.iterations += solved.iterations;
         Ok(solved)
@@ -121,11 +144,11 @@ impl Newton {
         tolerance: f64,
     ) -> Result<Vec<f64>> {
         self.choose_form(system)?;
-        if let Form::Dual(dual) = &mut self.form {
-            return Ok(dual.solve_on_rows(system, rhs, tolerance)?.0);
+        if let State::RowSpace(row_space) = &mut self.state {
+            return Ok(row_space.solve_on_rows(system, rhs, tolerance)?.0);
         }
         // Woodbury: h = rhs − Z_A (Z_AᵀZ_A + diag(m))⁻¹ Z_Aᵀ rhs, which divides the error by m.
-        let columns = &system.set.rows()?.columns;
+        let columns = system.hessian.columns()?;
         let mut products = vec![0.0; system.active.len()];
         columns.dots(system.active, rhs, &mut products)?;
         let least_ridge = system.ridges.iter().copied().fold(1.0, f64::min);
@@ -143,49 +166,46 @@ impl Newton {
             return Ok(true);
         }
         self.choose_form(system)?;
-        match &mut self.form {
-            Form::Primal(primal) => Ok(primal.last_pivot(system)? > DEPENDENT),
+        match &mut self.state {
+            State::Primal(primal) => Ok(primal.last_pivot(system)? > DEPENDENT),
             // Without a factor, all that is known is that Z has no more independent columns than rows.
             _ => Ok(system.ridges.iter().filter(|&&ridge| ridge <= DEPENDENT).count()
-                <= system.set.rank_bound()),
+                <= system.hessian.rank_bound()),
         }
     }
 
     fn choose_form(&mut self, system: System) -> Result<()> {
-        let (set, size) = (system.set, system.active.len());
-        let rows = set.rows().ok();
-        let n = rows.map_or(usize::MAX / 8, |rows| rows.response.len());
-        let sparse = rows.is_some_and(|rows| rows.columns.sparse_entries(&[]).is_some());
+        let (hessian, size) = (system.hessian, system.active.len());
+        let (n_rows, sparse) = (hessian.n_rows(), hessian.is_sparse());
         let affordable = |size: usize| {
-            set.context.affords(size, size) && (!sparse || size <= self.sparse_factor_limit)
+            hessian.context.affords(size, size) && (!sparse || size <= self.sparse_factor_limit)
         };
-        // The n × n form costs more per change of A. The two thresholds keep it from flickering.
-        let quarters = match (self.purpose, &self.form) {
-            (Purpose::Dual, _) => 4,
-            (_, Form::Dual(_)) => 5,
-            _ => 6,
+        let aspect = match (self.purpose, &self.state) {
+            (Purpose::OnRows, _) => 1.0,
+            (_, State::RowSpace(_)) => LEAVE_ROW_SPACE,
+            _ => ENTER_ROW_SPACE,
         };
-        if 4 * size > quarters * n && affordable(n) {
-            if !matches!(self.form, Form::Dual(_)) {
-                self.form = Form::Dual(Dual::new(n)?);
+        if let Some(n) = n_rows.filter(|&n| size as f64 > aspect * n as f64 && affordable(n)) {
+            if !matches!(self.state, State::RowSpace(_)) {
+                self.state = State::RowSpace(RowSpace::new(n)?);
             }
-        } else if affordable(size) || rows.is_none() {
-            if !matches!(self.form, Form::Primal(_)) {
+        } else if affordable(size) || n_rows.is_none() {
+            if !matches!(self.state, State::Primal(_)) {
                 let damping = if self.purpose == Purpose::Rounds { DEPENDENT } else { 0.0 };
-                self.form = Form::Primal(Primal::new(damping)?);
+                self.state = State::Primal(Primal::new(damping)?);
             }
         } else {
-            self.form = Form::MatrixFree;
+            self.state = State::MatrixFree;
         }
         Ok(())
     }
 
     fn solve_matrix_free(&mut self, system: System, rhs: &[f64], tolerance: f64) -> Result<Solved> {
-        let System { set, active, ridges } = system;
+        let System { hessian, active, ridges } = system;
         let precondition =
             |v: &mut [f64]| v.iter_mut().zip(ridges).for_each(|(v, ridge)| *v /= 1.0 + ridge);
         let apply = |v: &[f64], _: &[f64], out: &mut [f64]| {
-            set.gram_times_by_rows(active, active, v, out)?;
+            hessian.times_by_rows(active, active, v, out)?;
             out.iter_mut()
                 .zip(ridges)
                 .zip(v)
@@ -196,19 +216,19 @@ impl Newton {
         let outcome = conjugate_gradients(
             rhs,
             tolerance,
-            100 + 2 * active.len().min(1000),
+            SPARE_ITERATIONS + (2 * active.len()).min(MOST_ITERATIONS),
             precondition,
             apply,
         )?;
 
         // Rent until the rent has come to the price: then a factor takes over, for a while.
-        let rows = set.rows()?;
-        if let Some(entries) = rows.columns.sparse_entries(active) {
-            let (n, size) = (rows.response.len(), active.len().min(rows.response.len()));
-            self.regret += (outcome.iterations + 3) * (entries + 4 * active.len() + n / 4) / 2;
-            self.cost_with_factor = 3 * size * size;
-            if self.regret > self.cost_with_factor + size * size * size / 200 + size * entries / 8 {
-                (self.sparse_factor_limit, self.regret) = (2 * size, 0);
+        let columns = hessian.columns()?;
+        if let Some(entries) = columns.sparse_entries(active) {
+            let (n, size) = (columns.n_rows(), active.len().min(columns.n_rows()));
+            self.overspent += nanoseconds::iterations(outcome.iterations, entries, active.len(), n);
+            self.cost_with_factor = nanoseconds::lambda_with_factor(size);
+            if self.overspent > self.cost_with_factor + nanoseconds::new_factor(size, entries) {
+                (self.sparse_factor_limit, self.overspent) = (2 * size, 0);
             }
         }
         Ok(Solved { direction: outcome.solution, curvature: None, iterations: outcome.iterations })

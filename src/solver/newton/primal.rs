@@ -15,6 +15,14 @@ use crate::linalg::{Cholesky, conjugate_gradients};
 const NOT_ACTIVE: usize = usize::MAX;
 /// Ridge weights fall along a path, so a factor made for smaller ones lasts twice as long.
 const FORESIGHT: f64 = 0.8;
+/// Iterations that even a fresh factor with foresight takes, and that a stale one may take beyond
+/// the cost of a new one.
+const FRESH_ITERATIONS: usize = 2;
+const SPARE_ITERATIONS: usize = 8;
+/// Removing more than one row in this many costs more than factoring again.
+const ROWS_PER_REMOVAL: usize = 8;
+/// What the damping grows by, each time that rounding makes the matrix indefinite.
+const DAMPING_GROWTH: f64 = 10.0;
 
 pub struct Primal {
     factor: Cholesky,
@@ -61,12 +69,12 @@ impl Primal {
                     .zip(factored)
                     .zip(excess.iter().zip(v))
                     .for_each(|((out, f), (e, v))| *out = f + e * v);
-                system.set.context.check()
+                system.hessian.context.check()
             };
             let outcome = conjugate_gradients(
                 &solution,
                 tolerance,
-                cost + 8,
+                cost + SPARE_ITERATIONS,
                 |v| self.factor.solve(v),
                 apply,
             )?;
@@ -76,7 +84,7 @@ impl Primal {
             }
             (solution, residual, iterations) =
                 (outcome.solution, outcome.residual, outcome.iterations);
-            self.wasted += iterations.saturating_sub(2);
+            self.wasted += iterations.saturating_sub(FRESH_ITERATIONS);
         } else {
             self.factor.solve(&mut solution);
         }
@@ -113,7 +121,7 @@ impl Primal {
     /// `foresight` times the ridge weights.
     fn follow(&mut self, system: System, renew: bool, foresight: f64) -> Result<()> {
         self.positions.clear();
-        self.positions.resize(system.set.len(), NOT_ACTIVE);
+        self.positions.resize(system.hessian.len(), NOT_ACTIVE);
         system.active.iter().enumerate().for_each(|(position, &k)| self.positions[k] = position);
 
         let gone: Vec<usize> = (0..self.members.len())
@@ -130,12 +138,12 @@ impl Primal {
         order.iter().for_each(|&position| known[position] = true);
         order.extend((0..known.len()).filter(|&position| !known[position]));
 
-        if stale || gone.len() > 2 + self.members.len() / 8 {
+        if stale || gone.len() > 2 + self.members.len() / ROWS_PER_REMOVAL {
             self.clear()?;
         } else {
             for group in gone.rchunks(Cholesky::MOST_REMOVED) {
                 self.factor.remove(group)?;
-                system.set.context.check()?;
+                system.hessian.context.check()?;
             }
         }
         while !self.append(
@@ -143,7 +151,7 @@ impl Primal {
             &order[self.members.len()..],
             if stale { foresight } else { 1.0 },
         )? {
-            self.damping = (10.0 * self.damping).max(DEPENDENT / 10.0);
+            self.damping = (DAMPING_GROWTH * self.damping).max(DEPENDENT / DAMPING_GROWTH);
             if self.damping > 1.0 {
                 return Err(Error::Invalid(
                     "the Gram matrix of x is not positive semi-definite".into(),
@@ -164,7 +172,7 @@ impl Primal {
         let appended = self.factor.append(
             positions.len(),
             |rows: Range<usize>, columns: Range<usize>, mut out: MatMut<f64>| {
-                system.set.gram_block(
+                system.hessian.block(
                     &members[rows.clone()],
                     &members[columns.clone()],
                     out.as_mut(),
@@ -174,7 +182,7 @@ impl Primal {
                 }
                 Ok(())
             },
-            &system.set.context,
+            &system.hessian.context,
         )?;
         if !appended {
             self.members.truncate(old);

@@ -1,0 +1,100 @@
+//! The KKT conditions, to within what rounding explains.
+
+use crate::linalg::kernels::sum_abs;
+use crate::penalty::{Level, Term};
+
+/// Storing a number errs by 2⁻⁵³; the rest is room for arithmetic.
+const ROUNDING: f64 = 64.0 * f64::EPSILON;
+/// Wild slopes cannot buy themselves a higher floor than this allows.
+const MAX_CANCELLATION: f64 = 1e8;
+/// A solver's own floor is this share of the certificate's.
+const STRICTNESS: f64 = 0.25;
+/// A slope whose whole effect on its gradient is this small is on its threshold.
+const NEGLIGIBLE: f64 = ROUNDING / 8.0;
+
+/// Judges the slopes of one solution, in the units of Z and u.
+#[derive(Clone, Copy)]
+pub(crate) struct Judge {
+    rounding: f64,
+    /// What rounding the slopes alone can do to a gradient.
+    floor: f64,
+}
+
+impl Judge {
+    /// The judge of the certificate.
+    pub fn of(beta: &[f64]) -> Self {
+        Self::with_rounding(beta, ROUNDING)
+    }
+
+    /// The judge that a solver uses on itself: stricter, so that another order of summation does
+    /// not turn its verdict.
+    pub fn strict(beta: &[f64]) -> Self {
+        Self::with_rounding(beta, STRICTNESS * ROUNDING)
+    }
+
+    fn with_rounding(beta: &[f64], rounding: f64) -> Self {
+        Self { rounding, floor: rounding * (1.0 + sum_abs(beta).min(MAX_CANCELLATION)) }
+    }
+
+    /// The judge of slopes that QR has found, on columns that rounding has moved by up to `noise`.
+    /// They are as large as they have to be, so their floor has no cap.
+    pub fn of_direct(beta: &[f64], noise: f64) -> Self {
+        Self { rounding: ROUNDING, floor: (ROUNDING + noise) * (1.0 + sum_abs(beta)) }
+    }
+
+    /// What rounding can do to any gradient.
+    #[inline]
+    pub fn least_floor(&self) -> f64 {
+        self.floor
+    }
+
+    #[inline]
+    pub(super) fn floor(&self, term: &Term, beta: f64) -> f64 {
+        self.floor + self.rounding * (term.l1 + (term.l2 * beta).abs())
+    }
+
+    /// The largest violation that counts as solved at tolerance `eps`.
+    #[inline]
+    pub fn allowance(&self, term: &Term, beta: f64, eps: f64) -> f64 {
+        eps * error_unit(term) + self.floor(term, beta)
+    }
+
+    /// A slope's violation, less the rounding floor, as a share of its `error_unit`.
+    #[inline]
+    pub fn error(&self, term: &Term, beta: f64, gradient: f64) -> f64 {
+        let excess = term.violation(beta, gradient).abs() - self.floor(term, beta);
+        if excess.is_nan() { f64::INFINITY } else { excess.max(0.0) / error_unit(term) }
+    }
+
+    /// The error of a slope that the solver never saw. Here rounding is no excuse: a column that
+    /// might be at its threshold could, if it is nearly collinear, change the whole solution.
+    pub fn error_outside(&self, term: &Term, gradient: f64) -> f64 {
+        let [below, above] =
+            [-self.floor, self.floor].map(|shift| term.violation(0.0, gradient + shift).abs());
+        let violation = below.max(above);
+        let unit = if term.l1 > 0.0 { term.l1.min(1.0) } else { f64::MIN_POSITIVE };
+        if violation.is_nan() { f64::INFINITY } else { violation / unit }
+    }
+
+    /// The largest error among the slopes.
+    pub fn worst(&self, terms: &[Term], beta: &[f64], gradient: &[f64]) -> f64 {
+        let errors =
+            terms.iter().zip(beta).zip(gradient).map(|((term, &b), &g)| self.error(term, b, g));
+        errors.fold(0.0, f64::max)
+    }
+}
+
+/// The L1 threshold, but at most 1, the largest that a gradient can be; 1 if there is no threshold.
+#[inline]
+fn error_unit(term: &Term) -> f64 {
+    if term.l1 > 0.0 && term.l1 < 1.0 { term.l1 } else { 1.0 }
+}
+
+/// Sets to exactly 0 each slope that is within rounding of its threshold.
+pub(crate) fn zero_negligible(unit_terms: &[Term], level: Level, beta: &mut [f64]) {
+    for (term, beta) in unit_terms.iter().map(|term| term.at(level)).zip(beta) {
+        if term.l1 > 0.0 && beta.abs() * (1.0 + term.l2) <= NEGLIGIBLE {
+            *beta = 0.0;
+        }
+    }
+}

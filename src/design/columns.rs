@@ -1,0 +1,45 @@
+//! Chosen columns of Z, and the products that solvers need of them.
+
+use std::ops::Range;
+
+use faer::{MatMut, MatRef};
+
+use crate::error::Result;
+use crate::linalg::{LaneGram, Matrix};
+use crate::storage::Pick;
+
+/// Chosen columns of Z, numbered in the order that they were added.
+pub(crate) trait Columns: Send + Sync {
+    fn n_rows(&self) -> usize;
+
+    fn push(&mut self, columns: &[usize]) -> Result<()>;
+
+    /// The stored entries of these columns, or `None` if they are dense.
+    fn sparse_entries(&self, at: &[usize]) -> Option<usize>;
+
+    /// `out += Z[:, at] · weights`
+    fn combine(&self, at: &[usize], weights: &[f64], out: &mut [f64]) -> Result<()>;
+
+    /// `out = Z[:, at]ᵀ · vector`
+    fn dots(&self, at: &[usize], vector: &[f64], out: &mut [f64]) -> Result<()>;
+
+    /// `out = Zᵀ · vectors`, where `out` starts at 0.
+    fn dots_with_many(&self, vectors: &Matrix, out: &mut Matrix) -> Result<()> {
+        let every: Vec<usize> = (0..out.rows()).collect();
+        (0..vectors.columns()).try_for_each(|k| self.dots(&every, vectors.col(k), out.col_mut(k)))
+    }
+
+    /// `out −= Z · betas`
+    fn subtract_fits(&self, betas: MatRef<f64>, out: &mut Matrix) -> Result<()>;
+
+    /// `out = Z[:, left]ᵀ · Z[:, right]`; if the two are the same, perhaps only its lower triangle.
+    fn gram(&self, left: Pick, right: Pick, out: MatMut<f64>) -> Result<()>;
+
+    /// `ZᵀZ` as an operator on many vectors at once, if the columns are sparse.
+    fn lane_gram(&self) -> Result<Option<LaneGram<f64>>> {
+        Ok(None)
+    }
+
+    /// `out = Z[rows, at]`
+    fn read(&self, rows: Range<usize>, at: Pick, out: MatMut<f64>) -> Result<()>;
+}

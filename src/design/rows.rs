@@ -1,0 +1,43 @@
+//! Some columns of Z with u, row by row.
+
+use std::sync::Arc;
+
+use faer::reborrow::ReborrowMut;
+use faer::{ColRef, MatMut};
+
+use super::{Columns, DenseColumns};
+use crate::error::Result;
+use crate::linalg::{Matrix, triangular_root};
+use crate::runtime::Context;
+use crate::storage::Pick;
+
+/// Z and u themselves, or any other square root of their Gram matrix.
+pub(crate) struct Rows<'a> {
+    pub columns: Box<dyn Columns + 'a>,
+    pub response: Arc<[f64]>,
+}
+
+impl Rows<'_> {
+    /// The rows of `[Z u]`, as they are.
+    pub fn fixed(mut augmented: Matrix, context: &Context) -> Result<Self> {
+        let width = augmented.columns() - 1;
+        let response = augmented.col(width).into();
+        augmented.resize(augmented.rows(), width)?;
+        Ok(Self { columns: Box::new(DenseColumns::fixed(augmented, context.clone())), response })
+    }
+
+    pub fn len(&self) -> usize {
+        self.response.len()
+    }
+
+    /// `[Z[:, at] u]`, reduced by QR to no more rows than columns. Unlike a Gram matrix, that keeps
+    /// every digit of nearly dependent columns.
+    pub fn root(&self, at: Pick, context: &Context) -> Result<Matrix> {
+        let fill = |rows: std::ops::Range<usize>, mut out: MatMut<f64>| {
+            let response = ColRef::from_slice(&self.response[rows.clone()]);
+            out.rb_mut().col_mut(at.len()).copy_from(response);
+            self.columns.read(rows, at, out.get_mut(.., ..at.len()))
+        };
+        triangular_root((self.len(), at.len() + 1), fill, context)
+    }
+}

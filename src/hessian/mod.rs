@@ -1,0 +1,201 @@
+//! The quadratic that a solver sees, `½ βᵀHβ − cᵀβ`, where `H = ZᵀZ` on the working set.
+//!
+//! H is costly and is kept; c is cheap and is an argument. Solvers number the columns by their
+//! place here.
+
+mod dependence;
+pub mod policy;
+
+use faer::MatMut;
+use faer::reborrow::ReborrowMut;
+
+pub use dependence::Dependence;
+
+use crate::design::Columns;
+use crate::error::{Error, Result};
+use crate::linalg::kernels::{add_columns, axpy};
+use crate::linalg::{Matrix, mirror_lower};
+use crate::runtime::{Context, READ_COST};
+use crate::storage::Pick;
+
+pub struct Hessian<'a> {
+    pub context: Context,
+    /// `0..len`
+    every: Vec<usize>,
+    /// Z itself, or any other square root of H.
+    columns: Option<Box<dyn Columns + 'a>>,
+    gram: Gram<'a>,
+    /// The solver's wish for or against a Gram matrix.
+    use_gram: Option<bool>,
+    rank_bound: usize,
+}
+
+enum Gram<'a> {
+    Given(&'a Matrix),
+    /// Grown with the columns, for as long as that makes products cheaper.
+    Cached(Matrix),
+    None,
+}
+
+/// H with its linear term c.
+#[derive(Clone, Copy)]
+pub struct Quadratic<'q> {
+    pub hessian: &'q Hessian<'q>,
+    pub linear: &'q [f64],
+}
+
+impl Quadratic<'_> {
+    /// `c − Hβ`, for the places from `first` on.
+    pub fn gradient_from(&self, first: usize, beta: &[f64]) -> Result<Vec<f64>> {
+        let (mut at, mut weights, mut count) = (vec![0; beta.len()], vec![0.0; beta.len()], 0);
+        for (k, &value) in beta.iter().enumerate() {
+            (at[count], weights[count]) = (k, -value);
+            count += usize::from(value != 0.0);
+        }
+        let mut gradient = self.linear[first..].to_vec();
+        self.hessian.add_times(&at[..count], &weights[..count], &mut gradient)?;
+        Ok(gradient)
+    }
+}
+
+impl<'a> Hessian<'a> {
+    /// H itself, made of no more than `rank_bound` rows.
+    pub fn from_gram(
+        gram: &'a Matrix,
+        rank_bound: usize,
+        use_gram: Option<bool>,
+        context: &Context,
+    ) -> Self {
+        let (context, every) = (context.clone(), (0..gram.columns()).collect());
+        Self { context, every, columns: None, gram: Gram::Given(gram), use_gram, rank_bound }
+    }
+
+    /// H on no columns yet: `push` adds them to the empty `columns`.
+    pub fn from_columns(
+        columns: Box<dyn Columns + 'a>,
+        rank_bound: usize,
+        use_gram: Option<bool>,
+        context: &Context,
+    ) -> Result<Self> {
+        let gram = Gram::Cached(Matrix::zeros(0, 0, "the Gram matrix of the columns in use")?);
+        let (context, every, columns) = (context.clone(), Vec::new(), Some(columns));
+        Ok(Self { context, every, columns, gram, use_gram, rank_bound })
+    }
+
+    /// Adds these columns of x.
+    pub fn push(&mut self, new: &[usize]) -> Result<()> {
+        let (old, len) = (self.len(), self.len() + new.len());
+        let Some(columns) = &mut self.columns else { return Ok(()) };
+        columns.push(new)?;
+        self.every.extend(old..len);
+        if !self.pays_to_cache(len) {
+            self.gram = Gram::None;
+        } else if let (Gram::Cached(gram), Some(columns)) = (&mut self.gram, &self.columns) {
+            gram.resize(len, len)?;
+            let (_, mut cross, mut mirrored, mut corner) = gram.view_mut().split_at_mut(old, old);
+            columns.gram((0..old).into(), (old..len).into(), cross.rb_mut())?;
+            mirrored.copy_from(cross.transpose());
+            columns.gram((old..len).into(), (old..len).into(), corner.rb_mut())?;
+            mirror_lower(corner);
+        }
+        Ok(())
+    }
+
+    /// Gives a Hessian that is only a Gram matrix a square root of it.
+    pub fn set_columns(&mut self, columns: Box<dyn Columns + 'a>) {
+        self.columns = Some(columns);
+    }
+
+    pub fn forgo_cache(&mut self) {
+        self.use_gram = Some(false);
+    }
+
+    pub fn len(&self) -> usize {
+        self.every.len()
+    }
+
+    pub fn every(&self) -> &[usize] {
+        &self.every
+    }
+
+    /// An upper bound on the rank.
+    pub fn rank_bound(&self) -> usize {
+        self.rank_bound
+    }
+
+    pub fn columns(&self) -> Result<&dyn Columns> {
+        match &self.columns {
+            Some(columns) => Ok(&**columns),
+            None => Err(Error::Invalid("this solve needs the rows of x".into())),
+        }
+    }
+
+    /// The length of the columns, if there are any.
+    pub fn n_rows(&self) -> Option<usize> {
+        self.columns.as_ref().map(|columns| columns.n_rows())
+    }
+
+    pub fn is_sparse(&self) -> bool {
+        self.columns.as_ref().is_some_and(|columns| columns.sparse_entries(&[]).is_some())
+    }
+
+    pub fn gram(&self) -> Option<&Matrix> {
+        match &self.gram {
+            Gram::Given(gram) => Some(gram),
+            Gram::Cached(gram) => Some(gram),
+            Gram::None => None,
+        }
+    }
+
+    /// `out += H[:, at] · weights`, for as many of the last places as `out` is long.
+    pub fn add_times(&self, at: &[usize], weights: &[f64], out: &mut [f64]) -> Result<()> {
+        let first = self.len() - out.len();
+        if at.is_empty() || out.is_empty() {
+            return Ok(());
+        }
+        let Some(gram) = self.gram().filter(|_| !self.rows_are_cheaper(out.len(), at.len())) else {
+            let mut product = vec![0.0; out.len()];
+            self.times_by_rows(&self.every[first..], at, weights, &mut product)?;
+            axpy(1.0, &product, out);
+            return Ok(());
+        };
+        let work = out.len() * at.len() * READ_COST / 2;
+        let height = self.context.task_size(work, out.len());
+        self.context.map(work, out.chunks_mut(height).enumerate(), |(band, out)| {
+            add_columns(gram, first + band * height, at, weights, out);
+            Ok(())
+        })?;
+        Ok(())
+    }
+
+    /// `out = H[left, right] · weights`, without a Gram matrix.
+    pub fn times_by_rows(
+        &self,
+        left: &[usize],
+        right: &[usize],
+        weights: &[f64],
+        out: &mut [f64],
+    ) -> Result<()> {
+        let columns = self.columns()?;
+        let mut fit = vec![0.0; columns.n_rows()];
+        columns.combine(right, weights, &mut fit)?;
+        columns.dots(left, &fit, out)
+    }
+
+    /// `out = H[left, right]`; if the two lists are one, perhaps only its lower triangle.
+    pub fn block(&self, left: &[usize], right: &[usize], mut out: MatMut<f64>) -> Result<()> {
+        let Some(gram) = self.gram() else {
+            return self.columns()?.gram(Pick::List(left), Pick::List(right), out);
+        };
+        let triangle = std::ptr::eq(left, right);
+        for (k, &j) in right.iter().enumerate() {
+            let (column, first) = (gram.col(j), if triangle { k } else { 0 });
+            out.rb_mut()
+                .get_mut(first.., k)
+                .iter_mut()
+                .zip(&left[first..])
+                .for_each(|(out, &i)| *out = column[i]);
+        }
+        Ok(())
+    }
+}

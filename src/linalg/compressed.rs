@@ -1,0 +1,59 @@
+//! A sparse matrix that grows by columns.
+
+use super::Matrix;
+use crate::error::Result;
+use crate::runtime::memory::grow;
+
+const WHAT: &str = "the slopes";
+
+/// Compressed sparse columns, each with increasing indices.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Compressed {
+    pub rows: usize,
+    pub starts: Vec<usize>,
+    pub indices: Vec<usize>,
+    pub values: Vec<f64>,
+}
+
+impl Compressed {
+    pub fn new(rows: usize) -> Self {
+        Self { rows, starts: vec![0], indices: Vec::new(), values: Vec::new() }
+    }
+
+    pub fn columns(&self) -> usize {
+        self.starts.len() - 1
+    }
+
+    pub fn push(&mut self, entries: &[(usize, f64)]) -> Result<()> {
+        grow(&mut self.indices, entries.len(), WHAT)?;
+        grow(&mut self.values, entries.len(), WHAT)?;
+        self.indices.extend(entries.iter().map(|entry| entry.0));
+        self.values.extend(entries.iter().map(|entry| entry.1));
+        self.starts.push(self.indices.len());
+        Ok(())
+    }
+
+    pub fn column(&self, k: usize) -> impl ExactSizeIterator<Item = (usize, f64)> + Clone + '_ {
+        let entries = self.starts[k]..self.starts[k + 1];
+        self.indices[entries.clone()].iter().copied().zip(self.values[entries].iter().copied())
+    }
+
+    /// The rows that have an entry, in order.
+    pub fn support(&self) -> Vec<usize> {
+        let mut used = vec![false; self.rows];
+        self.indices.iter().for_each(|&i| used[i] = true);
+        (0..self.rows).filter(|&i| used[i]).collect()
+    }
+
+    /// A dense copy with a row for each of `rows`, which increase and cover the support.
+    pub fn dense_on(&self, rows: &[usize]) -> Result<Matrix> {
+        let mut place = vec![0; rows.last().map_or(0, |last| last + 1)];
+        rows.iter().enumerate().for_each(|(k, &i)| place[i] = k);
+        let mut dense = Matrix::zeros(rows.len(), self.columns(), WHAT)?;
+        for k in 0..self.columns() {
+            let column = dense.col_mut(k);
+            self.column(k).for_each(|(i, value)| column[place[i]] = value);
+        }
+        Ok(dense)
+    }
+}

@@ -1,0 +1,183 @@
+//! Which columns the solver may skip, and the pass over x that checks it was right to.
+
+use super::WorkingSet;
+use crate::certificate::{Findings, Judge};
+use crate::design::{Design, Scaling};
+use crate::error::Result;
+use crate::linalg::kernels::vectorized;
+use crate::linalg::{LINE, Matrix};
+use crate::penalty::{Level, Term};
+use crate::solver::Attempt;
+
+/// A column is admitted if its gradient is predicted to come this close to its threshold.
+const MARGIN: f64 = 0.93;
+
+/// A column that should have been in the working set.
+struct Violator {
+    column: usize,
+    /// The first solution of the batch that it faults, and by how much.
+    first: usize,
+    error: f64,
+}
+
+pub struct Screen<'a> {
+    /// The penalty on every column, at level (1, 1).
+    terms: &'a [Term],
+    /// Each column's gradient at the last two λ that were checked.
+    gradients: Vec<[f64; 2]>,
+    lambdas: [f64; 2],
+    violators: Vec<Violator>,
+}
+
+impl<'a> Screen<'a> {
+    /// Starts from the `gradient` of the solution at `lambda`.
+    pub fn new(terms: &'a [Term], gradient: &[f64], lambda: f64) -> Self {
+        let gradients = gradient.iter().map(|&g| [g, g]).collect();
+        Self { terms, gradients, lambdas: [lambda; 2], violators: Vec::new() }
+    }
+
+    /// Up to `most` columns to add before solving down to `level`: those that the last check
+    /// faulted, then those whose gradient is heading for its threshold.
+    pub fn candidates(&mut self, set: &WorkingSet, level: Level, most: usize) -> Vec<usize> {
+        if set.is_whole() {
+            return Vec::new();
+        }
+        self.violators.sort_by(|a, b| a.first.cmp(&b.first).then(b.error.total_cmp(&a.error)));
+        let mut columns: Vec<usize> =
+            self.violators.drain(..).take(most).map(|violator| violator.column).collect();
+
+        let [earlier, last] = self.lambdas;
+        let ahead = if earlier > last { (last - level.lambda()) / (earlier - last) } else { 0.0 };
+
+        let mut likely = Vec::new();
+        for (j, ([earlier, last], term)) in self.gradients.iter().zip(self.terms).enumerate() {
+            let predicted = last + ahead * (last - earlier);
+            if predicted.abs() > MARGIN * level.l1 * term.l1 && set.place(j).is_none() {
+                likely.push((term.unresisted(predicted) / term.l1, j));
+            }
+        }
+        likely.retain(|&(score, _)| score > MARGIN * level.l1);
+        if likely.len() > most {
+            likely.select_nth_unstable_by(most, |a, b| b.0.total_cmp(&a.0));
+        }
+        columns.extend(likely.iter().take(most).map(|&(_, j)| j));
+        columns
+    }
+
+    /// Examines `attempts` on every column of x, in one pass with their `residuals`.
+    pub(super) fn check(
+        &mut self,
+        design: &Design,
+        residuals: Matrix,
+        set: &WorkingSet,
+        attempts: &[Attempt],
+        judges: &[Judge],
+        eps: f64,
+    ) -> Result<Vec<Findings>> {
+        let padded = |values: &mut dyn Iterator<Item = f64>| {
+            values
+                .chain(std::iter::repeat(0.0))
+                .take(attempts.len().next_multiple_of(LINE))
+                .collect()
+        };
+        let check = Check {
+            terms: self.terms,
+            scaling: design.scaling,
+            set,
+            attempts,
+            judges,
+            eps,
+            inverse_levels: padded(
+                &mut attempts.iter().map(|a| a.point.level.l1.recip().min(f64::MAX)),
+            ),
+            floors: padded(&mut judges.iter().map(Judge::least_floor)),
+        };
+        let states = self.gradients.chunks_mut(design.x.task_width());
+        let parts = design.pass(residuals, states, |columns, gradients, products| {
+            vectorized(
+                #[inline(always)]
+                || check.run(columns.start, gradients, products),
+            )
+        })?;
+        let mut findings = vec![Findings::default(); attempts.len()];
+        self.violators.clear();
+        for (partial, violators) in parts {
+            findings
+                .iter_mut()
+                .zip(partial)
+                .for_each(|(findings, partial)| findings.merge(partial));
+            self.violators.extend(violators);
+        }
+        attempts.iter().for_each(|a| self.lambdas = [self.lambdas[1], a.point.level.lambda()]);
+        Ok(findings)
+    }
+}
+
+/// The check of a batch of solutions against a run of columns.
+struct Check<'c> {
+    terms: &'c [Term],
+    scaling: &'c [Scaling],
+    set: &'c WorkingSet,
+    attempts: &'c [Attempt],
+    judges: &'c [Judge],
+    eps: f64,
+    /// For each solution, one over its L1 level and its rounding floor, padded to whole lines.
+    inverse_levels: Vec<f64>,
+    floors: Vec<f64>,
+}
+
+impl Check<'_> {
+    #[inline(always)]
+    fn run(
+        &self,
+        first: usize,
+        gradients: &mut [[f64; 2]],
+        products: &Matrix,
+    ) -> (Vec<Findings>, Vec<Violator>) {
+        let count = self.attempts.len();
+        let (mut findings, mut violators) = (vec![Findings::default(); count], Vec::new());
+        for ((j, recent), products) in
+            (first..).zip(gradients).zip(products.data().chunks_exact(products.stride()))
+        {
+            let multiplier = self.scaling[j].multiplier;
+            *recent = [
+                if count > 1 { products[count - 2] * multiplier } else { recent[1] },
+                products[count - 1] * multiplier,
+            ];
+            let each = self.attempts.iter().zip(self.judges).zip(products).zip(&mut findings);
+            if let Some(place) = self.set.place(j) {
+                for (((Attempt { point, .. }, judge), product), findings) in each {
+                    let term = self.set.terms[place].at(point.level);
+                    findings.examine(judge, place, &term, point.beta[place], product * multiplier);
+                }
+            } else if !self.stays_under(self.terms[j].l1, multiplier, products) {
+                let mut faulted = false;
+                for (k, (((Attempt { point, .. }, judge), product), findings)) in each.enumerate() {
+                    let error =
+                        judge.error_outside(&self.terms[j].at(point.level), product * multiplier);
+                    findings.outside = findings.outside.max(error);
+                    if error > self.eps && !std::mem::replace(&mut faulted, true) {
+                        violators.push(Violator { column: j, first: k, error });
+                    }
+                }
+            }
+        }
+        (findings, violators)
+    }
+
+    /// Nearly every column is under its threshold throughout: this sees that in one sweep.
+    #[inline(always)]
+    fn stays_under(&self, threshold: f64, multiplier: f64, products: &[f64]) -> bool {
+        let lines = |values| <[f64]>::as_chunks::<LINE>(values).0.iter();
+        let mut under = true;
+        for ((products, inverse_levels), floors) in
+            lines(products).zip(lines(&self.inverse_levels)).zip(lines(&self.floors))
+        {
+            for k in 0..LINE {
+                under &=
+                    ((products[k] * multiplier).abs() + floors[k]) * inverse_levels[k] <= threshold;
+            }
+        }
+        under
+    }
+}
