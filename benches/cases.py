@@ -56,6 +56,61 @@ def sparse_random(n: int, p: int, density: float, seed: int) -> Raw:
     return x, signal + signal.std() / 3 * rng.standard_normal(n)
 
 
+def _noisy(x: Any, slopes: Any, rng: np.random.Generator, noise: float = 0.7) -> Raw:
+    signal = x @ slopes
+    return x, signal + noise * signal.std() * rng.standard_normal(len(signal))
+
+
+def zipf_counts(n: int, p: int, length: int, seed: int, topics: int = 20) -> Raw:
+    """Word counts of documents of about `length` words, half from a topic and half from all."""
+    rng = np.random.default_rng(seed)
+    rows = np.repeat(np.arange(n), 1 + rng.lognormal(np.log(length), 0.6, n).astype(int))
+    frequencies = 1 / np.arange(3, p + 3)
+    ranks = rng.choice(p, len(rows), p=frequencies / frequencies.sum())
+    vocabularies = np.array([rng.permutation(p) for _ in range(topics)])
+    topical = vocabularies[rng.integers(topics, size=n)[rows], ranks]
+    words = np.where(rng.random(len(rows)) < 0.5, topical, ranks)
+    x = sp.csc_matrix((np.ones(len(rows)), (rows, words)), (n, p))
+    return _noisy(x, rng.standard_normal(p) * (rng.random(p) < 0.05), rng)
+
+
+def tf_idf(n: int, p: int, length: int, seed: int) -> Raw:
+    """The same, weighted by rarity, with rows of unit length."""
+    rng = np.random.default_rng(seed)
+    counts = zipf_counts(n, p, length, seed)[0]
+    x = counts @ sp.diags(1 + np.log((1 + n) / (1 + np.diff(counts.indptr))))
+    x = (sp.diags(1 / np.sqrt(np.asarray(x.power(2).sum(1)).ravel())) @ x).tocsc()
+    return _noisy(x, rng.standard_normal(p) * (rng.random(p) < 0.05), rng)
+
+
+def one_hot(n: int, levels: tuple[int, ...], seed: int) -> Raw:
+    """Factors with uneven levels, and the interactions of neighbours: many exact dependences."""
+    rng = np.random.default_rng(seed)
+    codes = [rng.choice(k, n, p=rng.dirichlet(np.full(k, 2.0))) for k in levels]
+    codes += [a * k + b for a, b, k in zip(codes, codes[1:], levels[1:], strict=False)]
+    x = sp.hstack([sp.csc_matrix((np.ones(n), (np.arange(n), code))) for code in codes]).tocsc()
+    return _noisy(x, rng.standard_normal(x.shape[1]) * (rng.random(x.shape[1]) < 0.3), rng)
+
+
+def banded(n: int, p: int, width: int, seed: int) -> Raw:
+    """Each row reaches `width` neighbouring columns, with positive entries."""
+    rng = np.random.default_rng(seed)
+    columns = (np.arange(n) * (p - width + 1) // n)[:, None] + np.arange(width)
+    rows = np.repeat(np.arange(n), width)
+    x = sp.csc_matrix((rng.random(n * width), (rows, columns.ravel())), (n, p))
+    return _noisy(x, rng.standard_normal(p) * (rng.random(p) < 0.2), rng, 0.3)
+
+
+def survey(n: int, p: int, seed: int) -> Raw:
+    """A least-squares adjustment: each row ties five unknowns, mostly near each other."""
+    rng = np.random.default_rng(seed)
+    columns = (rng.integers(p, size=(n, 1)) + (4 * rng.standard_t(2, (n, 5))).astype(int)) % p
+    values = rng.standard_normal((n, 5))
+    values -= 0.9 * values.mean(1, keepdims=True)
+    x = sp.csc_matrix((values.ravel(), (np.repeat(np.arange(n), 5), columns.ravel())), (n, p))
+    return _noisy(x, rng.standard_normal(p), rng, 0.1)
+
+
 def load(file: Path) -> Raw:
     """An .npz file with `y`, and either `x` or the CSC parts `data`, `indices`, `indptr`, `shape`."""
     with np.load(file) as parts:
@@ -118,6 +173,16 @@ SIMULATED = {
     "polygenic": Case(partial(polygenic, 1500, 8000, 5), 0.5),
     "sparse": Case(partial(sparse_random, 10000, 50000, 1e-3, 4), 1.0),
 }
+# Further sparse designs, raced when named.
+SPARSE = {
+    "zipf": Case(partial(zipf_counts, 4000, 12000, 80, 21), 0.5),
+    "zipf-short": Case(partial(zipf_counts, 5000, 4000, 15, 22), 0.5),
+    "tf-idf": Case(partial(tf_idf, 3000, 20000, 120, 23), 1.0),
+    "one-hot": Case(partial(one_hot, 20000, (12, 40, 25, 8, 60), 24), 0.5),
+    "banded": Case(partial(banded, 8000, 3000, 10, 25), 0.5),
+    "survey": Case(partial(survey, 1850, 712, 26), 0.5),
+    "fairly-full": Case(partial(zipf_counts, 529, 1000, 105, 27), 0.5),
+}
 # name: (file, α)
 REAL = {
     "diabetes64": ("diabetes64", 0.5),
@@ -129,11 +194,15 @@ REAL = {
     "ames": ("ames", 0.5),
     "diamonds": ("diamonds", 1.0),
     "we8there": ("we8there", 0.5),
+    "reviews": ("reviews", 0.5),
 }
 
 
 def available(folder: Path | None, others: bool = False) -> dict[str, Case]:
-    """The simulated cases and the real ones in `folder`; with `others`, its other files at α = 0.5."""
+    """The simulated cases and the real ones in `folder`.
+
+    With `others`, also the further sparse designs, and the folder's other files at α = 0.5.
+    """
     files = {file.stem: file for file in sorted(folder.glob("*.npz"))} if folder else {}
     named = {**{stem: (stem, 0.5) for stem in files if others}, **REAL}
     real = {
@@ -141,4 +210,4 @@ def available(folder: Path | None, others: bool = False) -> dict[str, Case]:
         for name, (stem, alpha) in named.items()
         if stem in files
     }
-    return {**SIMULATED, **real}
+    return {**SIMULATED, **(SPARSE if others else {}), **real}
