@@ -5,7 +5,7 @@ use std::ops::Range;
 use faer::{MatMut, MatRef};
 
 use crate::error::Result;
-use crate::linalg::{LaneGram, Matrix};
+use crate::linalg::{CentredSparse, Matrix};
 use crate::storage::Pick;
 
 /// Chosen columns of Z, numbered in the order that they were added.
@@ -35,9 +35,9 @@ pub(crate) trait Columns: Send + Sync {
     /// `out = Z[:, left]ᵀ · Z[:, right]`; if the two are the same, perhaps only its lower triangle.
     fn gram(&self, left: Pick, right: Pick, out: MatMut<f64>) -> Result<()>;
 
-    /// `ZᵀZ` as an operator on many vectors at once, if the columns are sparse.
-    fn lane_gram(&self) -> Result<Option<LaneGram<f64>>> {
-        Ok(None)
+    /// The columns themselves, if they are sparse.
+    fn sparse(&self) -> Option<CentredSparse<'_>> {
+        None
     }
 
     /// `out = Z[rows, at]`

@@ -10,7 +10,7 @@ use super::{Columns, Design};
 use crate::error::Result;
 use crate::linalg::kernels::{axpy, dot};
 use crate::linalg::summation::{RUN, add_compensated, sum_entries};
-use crate::linalg::{LaneGram, Matrix};
+use crate::linalg::{CentredSparse, Matrix};
 use crate::runtime::memory::{grow, zeros};
 use crate::storage::{Csc, Pick};
 
@@ -29,12 +29,6 @@ pub(super) struct SparseColumns<'a> {
 struct ByRows {
     starts: Vec<usize>,
     entries: Vec<(usize, f64)>,
-}
-
-impl ByRows {
-    fn row(&self, i: usize) -> &[(usize, f64)] {
-        &self.entries[self.starts[i]..self.starts[i + 1]]
-    }
 }
 
 impl<'a> SparseColumns<'a> {
@@ -167,20 +161,15 @@ impl Columns for SparseColumns<'_> {
         Ok(())
     }
 
-    fn lane_gram(&self) -> Result<Option<LaneGram<f64>>> {
-        let by_rows = self.by_rows(Pick::Run(0, self.shifts.len()))?;
-        self.design.context.check()?;
-        let column = |k| {
-            let (rows, values) = self.column(k);
-            rows.iter().zip(values).map(|(&i, &value)| (i as usize, value))
-        };
-        LaneGram::new(
-            self.design.response.len(),
-            |i| by_rows.row(i).iter().copied(),
-            column,
-            &self.shifts,
-        )
-        .map(Some)
+    fn sparse(&self) -> Option<CentredSparse<'_>> {
+        Some(CentredSparse {
+            starts: &self.starts,
+            rows: &self.rows,
+            values: &self.values,
+            unit: &self.design.root_weights,
+            shifts: &self.shifts,
+            centred: self.design.centred,
+        })
     }
 
     fn read(&self, range: Range<usize>, at: Pick, mut out: MatMut<f64>) -> Result<()> {

@@ -14,7 +14,7 @@ pub use dependence::Dependence;
 use crate::design::Columns;
 use crate::error::{Error, Result};
 use crate::linalg::kernels::{add_columns, axpy};
-use crate::linalg::{Matrix, mirror_lower};
+use crate::linalg::{CentredSparse, Matrix, mirror_lower};
 use crate::runtime::{Context, READ_COST};
 use crate::storage::Pick;
 
@@ -135,8 +135,12 @@ impl<'a> Hessian<'a> {
         self.columns.as_ref().map(|columns| columns.n_rows())
     }
 
+    pub fn sparse_columns(&self) -> Option<CentredSparse<'_>> {
+        self.columns.as_ref()?.sparse()
+    }
+
     pub fn is_sparse(&self) -> bool {
-        self.columns.as_ref().is_some_and(|columns| columns.sparse_entries(&[]).is_some())
+        self.sparse_columns().is_some()
     }
 
     pub fn gram(&self) -> Option<&Matrix> {

@@ -1,5 +1,7 @@
 //! Linear algebra that knows nothing of the elastic net.
 
+pub mod anderson;
+mod centred;
 mod cholesky;
 mod compressed;
 mod conjugate_gradients;
@@ -12,11 +14,12 @@ mod pivoted;
 mod products;
 pub mod summation;
 
+pub use centred::CentredSparse;
 pub use cholesky::Cholesky;
 pub use compressed::Compressed;
 pub use conjugate_gradients::conjugate_gradients;
 pub use lanczos::Lanczos;
-pub use lanes::{LANES, LaneGram, LaneSystems, Lanes, solve_lanes};
+pub use lanes::{LANES, Lanes};
 pub use least_squares::{minimum_norm, triangular_root};
 pub use matrix::{LINE, Matrix};
 pub use pivoted::PivotedCholesky;

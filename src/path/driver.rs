@@ -18,7 +18,7 @@ const LINEAR_EPS: f64 = 1e-12;
 /// A waypoint only has to be a good start.
 const WAYPOINT_EPS: f64 = 0.1;
 /// Solvers aim at this share of the tolerance, so that the certificate's rounding cannot fail them.
-const AIM: f64 = 0.5;
+const AIM: f64 = 0.9;
 /// How far λ may fall within one batch, in logarithms: at first, at least and at most. It grows
 /// while screening holds, and shrinks when it fails.
 const FIRST_REACH: f64 = 0.4;
@@ -137,7 +137,9 @@ impl<'a> Driver<'a> {
         let alike = |stop: &&Stop| {
             stop.lambda >= lowest && (stop.lambda > 0.0 || self.stops[0].lambda == 0.0)
         };
-        self.stops.iter().take(BATCH).take_while(alike).count()
+        // A run costs what its last λ does, so the short one goes first, where that is least.
+        let most = if self.takes_run() { (self.stops.len() - 1) % BATCH + 1 } else { BATCH };
+        self.stops.iter().take(most).take_while(alike).count()
     }
 
     fn takes_run(&self) -> bool {

@@ -1,4 +1,4 @@
-//! The default solver: block active-set Newton.
+//! Block active-set Newton.
 //!
 //! With the signs of the slopes fixed, the objective is a quadratic, which one linear solve
 //! minimises. Each round adds the worst KKT violators, solves, and clips the slopes that left their
@@ -6,9 +6,8 @@
 //! clipping would not descend, it steps to the first boundary instead, as Lawson and Hanson's
 //! non-negative least squares does, which makes it finite.
 
-use super::abreast::Abreast;
 use super::newton::{Newton, Purpose, Solved, System};
-use super::{Attempt, Batch, Form, Method, Point, Route, Stage, Steps, Task};
+use super::{Attempt, Form, Point, Route, Steps, Task};
 use crate::certificate::Judge;
 use crate::error::Result;
 use crate::linalg::kernels::{dot_columns, max_abs};
@@ -18,8 +17,6 @@ use crate::penalty::Piece;
 const ROUGH: f64 = 0.1;
 /// Rounds without progress after which rounding is taken to have won.
 const PATIENCE: usize = 8;
-/// Matrix-free iterations for one λ beyond which it is faster to solve many λ abreast.
-const SLOW: usize = 24;
 /// From this many Gram entries on, a round updates only the gradients that can matter to the next.
 /// On large active sets, the full product would take most of the time.
 const WATCH_FROM: usize = 1 << 15;
@@ -35,12 +32,8 @@ const STEP_LENGTHS: [f64; 4] = [1.0, 0.5, 0.2, 0.05];
 const MANY_CROSSINGS: usize = 4;
 
 pub struct ActiveSet {
-    newton: Newton,
-    max_rounds: usize,
-    /// Set once conjugate gradients have proved slow on sparse columns, until it gives up: further
-    /// down a path, problems only get harder.
-    abreast: Option<Abreast>,
-    tried_abreast: bool,
+    pub newton: Newton,
+    pub max_rounds: usize,
 }
 
 /// The KKT conditions at one point.
@@ -67,15 +60,10 @@ struct Round<'r> {
 
 impl ActiveSet {
     pub fn new(max_rounds: usize) -> Self {
-        Self {
-            newton: Newton::new(Purpose::Rounds),
-            max_rounds,
-            abreast: None,
-            tried_abreast: false,
-        }
+        Self { newton: Newton::new(Purpose::Rounds), max_rounds }
     }
 
-    fn solve_one(&mut self, task: &Task) -> Result<Attempt> {
+    pub fn solve(&mut self, task: &Task) -> Result<Attempt> {
         let hessian = task.quadratic.hessian;
         let mut point = task.starting_point()?;
         let mut steps = Steps::default();
@@ -126,33 +114,7 @@ impl ActiveSet {
             point = next;
         }
         steps.inner = self.newton.finish_lambda();
-        if !self.tried_abreast && self.newton.form() == Form::MatrixFree && steps.inner > SLOW {
-            self.tried_abreast = true;
-            self.abreast = Abreast::new(hessian)?;
-        }
         Ok(Attempt::new(point, steps, Route::ActiveSet(self.newton.form())))
-    }
-}
-
-impl Method for ActiveSet {
-    fn solve(&mut self, batch: &mut Batch) -> Result<Vec<Attempt>> {
-        let (hessian, first) = (batch.quadratic.hessian, &batch.goals[0]);
-        if first.leads_run && first.stage == Stage::First {
-            if self.abreast.take_if(|abreast| !abreast.serves(hessian)).is_some() {
-                self.abreast = Abreast::new(hessian)?;
-            }
-            if let Some(abreast) = &mut self.abreast {
-                match abreast.solve(batch, self.max_rounds)? {
-                    Some(attempts) => return Ok(attempts),
-                    None => self.abreast = None,
-                }
-            }
-        }
-        Ok(vec![self.solve_one(&batch.first()?)?])
-    }
-
-    fn wants_batches(&self) -> bool {
-        self.abreast.is_some()
     }
 }
 

@@ -1,6 +1,6 @@
 //! The solvers that can be asked for by name. All that the other layers know of one is here.
 
-use super::active_set::ActiveSet;
+use super::automatic::Automatic;
 use super::dal::Dal;
 use super::{Lars, Method};
 use crate::error::{Result, require, require_positive};
@@ -63,7 +63,7 @@ impl Solver {
 
     pub(crate) fn method(self) -> Box<dyn Method> {
         match self {
-            Self::ActiveSet { max_iterations } => Box::new(ActiveSet::new(max_iterations)),
+            Self::ActiveSet { max_iterations } => Box::new(Automatic::new(max_iterations)),
             Self::Lars { .. } => Box::new(Lars::new()),
             Self::Dal { max_iterations, eta_multiplier, eta_start } => {
                 Box::new(Dal::new(max_iterations, eta_multiplier, eta_start))

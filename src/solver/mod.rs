@@ -1,9 +1,11 @@
 //! The methods. Each minimises a quadratic plus the penalty, at one λ after another.
 
-mod abreast;
 mod active_set;
+mod automatic;
 mod choice;
+mod costs;
 mod dal;
+pub(crate) mod descent;
 mod lars;
 mod least_squares;
 mod newton;

@@ -12,6 +12,7 @@ use row_space::RowSpace;
 pub(super) use row_space::add_outer_products;
 
 use super::Form;
+use super::costs::Extent;
 use crate::error::Result;
 use crate::hessian::Hessian;
 use crate::linalg::conjugate_gradients;
@@ -80,22 +81,6 @@ fn factoring_cost(size: usize) -> usize {
     2 + size / 20
 }
 
-/// Rough times on sparse columns, fitted to measurements. Only their ratios matter.
-mod nanoseconds {
-    /// Conjugate gradients, with the three products of the round that they serve.
-    pub fn iterations(count: usize, entries: usize, columns: usize, rows: usize) -> usize {
-        (count + 3) * (entries + 4 * columns + rows / 4) / 2
-    }
-
-    pub fn lambda_with_factor(size: usize) -> usize {
-        3 * size * size
-    }
-
-    pub fn new_factor(size: usize, entries: usize) -> usize {
-        size * size * size / 200 + size * entries / 8
-    }
-}
-
 impl Newton {
     pub fn new(purpose: Purpose) -> Self {
         let sparse_factor_limit =
@@ -114,6 +99,12 @@ impl Newton {
     pub fn finish_lambda(&mut self) -> usize {
         self.overspent = self.overspent.saturating_sub(std::mem::take(&mut self.cost_with_factor));
         std::mem::take(&mut self.iterations)
+    }
+
+    /// Lets these sparse columns have a factor, until they have doubled.
+    pub fn allow_factor(&mut self, active: Extent) {
+        self.sparse_factor_limit = self.sparse_factor_limit.max(2 * active.side());
+        self.overspent = 0;
     }
 
     pub fn form(&self) -> Form {
@@ -222,13 +213,12 @@ impl Newton {
         )?;
 
         // Rent until the rent has come to the price: then a factor takes over, for a while.
-        let columns = hessian.columns()?;
-        if let Some(entries) = columns.sparse_entries(active) {
-            let (n, size) = (columns.n_rows(), active.len().min(columns.n_rows()));
-            self.overspent += nanoseconds::iterations(outcome.iterations, entries, active.len(), n);
-            self.cost_with_factor = nanoseconds::lambda_with_factor(size);
-            if self.overspent > self.cost_with_factor + nanoseconds::new_factor(size, entries) {
-                (self.sparse_factor_limit, self.overspent) = (2 * size, 0);
+        if let Some(columns) = hessian.sparse_columns() {
+            let extent = Extent::of(columns, active);
+            self.overspent += extent.iterations(outcome.iterations);
+            self.cost_with_factor = extent.lambdas_with_factor(1);
+            if self.overspent > self.cost_with_factor + extent.new_factor() {
+                self.allow_factor(extent);
             }
         }
         Ok(Solved { direction: outcome.solution, curvature: None, iterations: outcome.iterations })

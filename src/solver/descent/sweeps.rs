@@ -1,0 +1,198 @@
+//! Accelerated coordinate descent on a step from given slopes, in single precision.
+//!
+//! Working on the step, against an exact gradient, leaves all of single precision's digits to what
+//! is still unknown.
+
+use std::ops::Range;
+
+use bytemuck::Zeroable;
+use pulp::Simd;
+
+use super::WHAT;
+use super::operator::Operator;
+use super::order::scramble;
+use crate::error::Result;
+use crate::linalg::Lanes;
+use crate::linalg::anderson::{Anderson, PERIOD};
+use crate::linalg::kernels::arch;
+use crate::runtime::memory::zeros;
+use crate::runtime::{Context, pieces};
+
+type Single = Lanes<f32>;
+
+/// Stands in for infinity: the product of two is still finite.
+pub const FAR: f32 = 1e18;
+/// Columns over this many times the mean length sit out every other sweep. On text they hold most
+/// of the entries, while the slow directions lie among the rare words.
+const LONG: usize = 2;
+/// Coordinates that stay together when the order changes, so that memory is still read in runs.
+const RUN: usize = 16;
+/// An extrapolation may cost this share of the fall so far. Single precision cannot see much less,
+/// and a step that briefly loses a little has usually found the way.
+const TOLERATED_RISE: f32 = 1e-2;
+/// Entries visited between two looks at Ctrl-C.
+const ENTRIES_PER_CHECK: usize = 1 << 20;
+
+/// One coordinate's objective, but for the Hessian, in terms of its step.
+#[derive(Clone, Copy, Zeroable)]
+pub struct Coordinate {
+    /// The step that takes the slope to 0.
+    pub kink: Single,
+    /// Minus the derivative at step 0 of the piece above the kink, and of the piece below it.
+    pub above: Single,
+    pub below: Single,
+    /// One over the second derivative, ridge included.
+    pub inverse: Single,
+}
+
+/// Minimises `½ dᵀ(H + diag(ridges)) d` plus the coordinates' linear pieces, within the bounds.
+pub struct Sweeps {
+    pub coordinates: Vec<Coordinate>,
+    pub ridges: Vec<Single>,
+    /// The lowest and highest steps; empty if there are no bounds.
+    pub bounds: Vec<[Single; 2]>,
+    /// One over the move in one sweep at which a coordinate counts as settled.
+    pub strictness: Vec<Single>,
+}
+
+impl Sweeps {
+    /// The step, and the number of sweeps: about `most` if it did not settle.
+    pub fn run(
+        &self,
+        operator: impl Operator,
+        most: usize,
+        anderson: &mut Anderson,
+        context: &Context,
+    ) -> Result<(Vec<Single>, usize)> {
+        run(self, operator, most, anderson, context)
+    }
+
+    /// Minimises over each coordinate of `run` in turn.
+    #[inline(always)]
+    fn visit<S: Simd>(
+        &self,
+        simd: S,
+        operator: &mut impl Operator,
+        run: Range<usize>,
+        steps: &mut [Single],
+    ) {
+        for k in run {
+            let (Coordinate { kink, above, below, inverse }, old) = (self.coordinates[k], steps[k]);
+            let others =
+                old.times(simd, operator.diagonal(k)).minus(simd, operator.product(simd, k));
+            // The soft threshold: the median of the kink and the two pieces' minima.
+            let new = kink
+                .max(simd, others.plus(simd, above).times(simd, inverse))
+                .min(simd, others.plus(simd, below).times(simd, inverse));
+            steps[k] = self.bounded(simd, k, new);
+            operator.add(simd, k, steps[k].minus(simd, old));
+        }
+    }
+
+    #[inline(always)]
+    fn bounded<S: Simd>(&self, simd: S, k: usize, step: Single) -> Single {
+        match self.bounds.get(k) {
+            Some(&[lower, upper]) => step.max(simd, lower).min(simd, upper),
+            None => step,
+        }
+    }
+
+    /// `to`, held to the piece of coordinate k that `from` is on.
+    #[inline(always)]
+    fn held<S: Simd>(&self, simd: S, k: usize, from: Single, to: Single) -> Single {
+        let kink = self.coordinates[k].kink;
+        let not_above = to.min(simd, kink).where_above(simd, kink, from, kink);
+        self.bounded(simd, k, to.max(simd, kink).where_above(simd, from, kink, not_above))
+    }
+
+    /// Twice the fall of the objective from step 0.
+    #[inline(always)]
+    fn gain<S: Simd>(&self, simd: S, operator: &impl Operator, steps: &[Single]) -> Single {
+        let [zero, mut linear, mut ridge] = [Single::default(); 3];
+        for ((coordinate, &weight), &step) in self.coordinates.iter().zip(&self.ridges).zip(steps) {
+            let Coordinate { kink, above, below, .. } = *coordinate;
+            let way_above = step.max(simd, kink).minus(simd, zero.max(simd, kink));
+            let way_below = step.min(simd, kink).minus(simd, zero.min(simd, kink));
+            linear =
+                linear.plus(simd, above.times(simd, way_above).add_product(simd, below, way_below));
+            ridge = ridge.add_product(simd, weight.times(simd, step), step);
+        }
+        linear.plus(simd, linear).minus(simd, ridge).minus(simd, operator.energy(simd))
+    }
+
+    #[inline(always)]
+    fn is_settled<S: Simd>(&self, simd: S, moves: &[Single]) -> bool {
+        let mut worst = Single::default();
+        for (&moved, &strictness) in moves.iter().zip(&self.strictness) {
+            worst = worst.max(simd, moved.abs(simd).times(simd, strictness));
+        }
+        worst.0.iter().all(|&worst| worst <= 1.0)
+    }
+}
+
+/// The map that is accelerated: a sweep over all coordinates, which come shortest first, and one
+/// over the short ones. Each has its own shuffled order.
+fn schedule(operator: &impl Operator, len: usize) -> Vec<Range<usize>> {
+    let mean = (0..len).map(|k| operator.cost(k)).sum::<usize>().div_ceil(len.max(1));
+    let short = (0..len).take_while(|&k| operator.cost(k) <= LONG * mean).count();
+    let shuffled = |(seed, end): (usize, usize)| {
+        let mut runs: Vec<_> = pieces(0..end, RUN).collect();
+        runs.sort_by_key(|run| scramble((run.start + seed) as u64));
+        runs
+    };
+    [len, short].into_iter().enumerate().flat_map(shuffled).collect()
+}
+
+#[pulp::with_simd(run = arch())]
+#[inline(always)]
+fn run_with<'a, S: Simd, O: Operator>(
+    simd: S,
+    sweeps: &'a Sweeps,
+    operator: O,
+    most: usize,
+    anderson: &'a mut Anderson,
+    context: &'a Context,
+) -> Result<(Vec<Single>, usize)> {
+    let (mut operator, len) = (operator, sweeps.coordinates.len());
+    let schedule = schedule(&operator, len);
+    anderson.restart(len)?;
+    let (mut steps, mut input, mut safe) =
+        (zeros(len, WHAT)?, zeros(len, WHAT)?, zeros(len, WHAT)?);
+    let (mut least_gain, mut count, mut unchecked) = (Single::default(), 0, 0);
+    loop {
+        for _ in 0..PERIOD {
+            for run in &schedule {
+                sweeps.visit(simd, &mut operator, run.clone(), &mut steps);
+                unchecked += RUN * operator.cost(run.start);
+                if unchecked > ENTRIES_PER_CHECK {
+                    context.check()?;
+                    unchecked = 0;
+                }
+            }
+            anderson.record(simd, &mut input, &steps)?;
+            count += 2;
+            if sweeps.is_settled(simd, anderson.displacement()) {
+                return Ok((steps, count));
+            }
+        }
+        // The safeguard: a lane that its last extrapolation left worse off, even after these
+        // sweeps, goes back to before it, and on from there by plain descent.
+        let gain = sweeps.gain(simd, &operator, &steps);
+        for (safe, &step) in safe.iter_mut().zip(&steps) {
+            *safe = step.where_above(simd, gain, least_gain, *safe);
+        }
+        if count >= most {
+            return Ok((safe, count));
+        }
+        anderson.extrapolate(simd, &mut steps);
+        operator.clear();
+        for k in 0..len {
+            let ahead = sweeps.held(simd, k, safe[k], steps[k]);
+            steps[k] = ahead.where_above(simd, gain, least_gain, safe[k]);
+            input[k] = steps[k];
+            operator.add(simd, k, steps[k]);
+        }
+        let tolerated = gain.times(simd, Lanes::splat(1.0 - TOLERATED_RISE));
+        least_gain = tolerated.where_above(simd, tolerated, least_gain, least_gain);
+    }
+}
