@@ -60,7 +60,7 @@ pub fn add_outer_products(
 
 impl RowSpace {
     pub fn new(n: usize) -> Result<Self> {
-        let (sum, factor) = (Matrix::zeros(n, n, "the n × n Newton matrix")?, Cholesky::new()?);
+        let (sum, factor) = (Matrix::zeros(n, n, "the n x n Newton matrix")?, Cholesky::new()?);
         Ok(Self {
             sum,
             weights: Vec::new(),
