@@ -3,7 +3,8 @@
 use std::ops::ControlFlow;
 
 use elnet_rs::{
-    Csc, Data, Error, Moments, Options, Path, Problem, Runtime, Solver, Split, Standardize,
+    Csc, Data, Error, Model, Moments, Options, Path, Problem, Runtime, Solver, Split, Standardize,
+    Status,
 };
 use ndarray::{Array1, Array2, Axis, ShapeBuilder, array, s};
 use proptest::prelude::*;
@@ -181,6 +182,42 @@ fn settings_reach_the_solution() {
     let models = problem.path(1.0, &[1.0], &Options::default()).unwrap().coefficients;
     assert!((models.slopes(0) - array![3.0, 0.5, -0.5]).iter().all(|error| error.abs() < 1e-12));
     assert!((models.predict(x.view()).unwrap()[[0, 0]] - 13.5).abs() < 1e-12);
+}
+
+#[test]
+fn a_path_yields_one_model_per_lambda_in_the_order_given() {
+    // Orthonormal columns with least squares slopes 3 and −1, which the lasso soft-thresholds.
+    let x = array![[1.0, 1.0], [1.0, -1.0], [-1.0, 1.0], [-1.0, -1.0]];
+    let y = x.dot(&array![3.0, -1.0]) + 10.0;
+    let problem = Problem::new(x.view(), &y).unwrap();
+    let path = problem.path(1.0, &[2.0, 4.0, 0.5], &Options::default()).unwrap();
+    assert_eq!((path.len(), path.iter().len(), path.status()), (3, 3, Status::Solved));
+    assert_eq!(path.model(3), None);
+
+    let models: Vec<Model> = (&path).into_iter().collect();
+    drop(path);
+    let expected = [(2.0, [1.0, 0.0], 0..1), (4.0, [0.0, 0.0], 0..0), (0.5, [2.5, -0.5], 0..2)];
+    assert_eq!(models.len(), expected.len());
+    for (model, (lambda, slopes, columns)) in models.iter().zip(expected) {
+        assert_eq!(model.lambda(), lambda);
+        assert!((model.intercept() - 10.0).abs() < 1e-12);
+        assert!((model.slopes() - ndarray::arr1(&slopes)).iter().all(|error| error.abs() < 1e-12));
+        assert!(model.nonzero().map(|entry| entry.0).eq(columns));
+        let predicted = model.predict(array![[2.0, 4.0]].view()).unwrap();
+        assert!((predicted[0] - (10.0 + 2.0 * slopes[0] + 4.0 * slopes[1])).abs() < 1e-12);
+        assert!(model.predict(array![[2.0]].view()).is_err());
+    }
+}
+
+#[test]
+fn a_path_has_the_worst_of_its_statuses() {
+    let (x, y) = simulate(30, 60, 0);
+    let solver = Solver::Dal { max_iterations: 1, eta_multiplier: 2.0, eta_start: None };
+    let options = Options { solver, ..Options::default() };
+    let path = Problem::new(x.view(), &y).unwrap().path(1.0, &[100.0, 0.01], &options).unwrap();
+    assert_eq!(path.statuses, [Status::Solved, Status::IterationLimit]);
+    assert_eq!(path.status(), Status::IterationLimit);
+    assert!(violation(&x, &y, 1.0, &path) > 1e-7);
 }
 
 #[test]
