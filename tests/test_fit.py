@@ -142,6 +142,38 @@ def test_the_correction_in_general(shape, standardize, intercept):
     )
 
 
+@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.filterwarnings("ignore::elnet_rs.CorrectionWarning")
+def test_the_correction_stops_where_the_training_error_is_least(seed):
+    n, p = [(60, 20), (30, 80)][seed % 2]
+    x, _ = simulate(n, p, seed, rho=0.8)
+    rng = np.random.default_rng(seed)
+    y, settings = x.mean(axis=1) + 0.2 * rng.normal(size=n), random_settings(rng, n, p)
+    naive, fit, full = (
+        en.elnet(x, y, 0.05, lambdas=[3, 1, 0.1], correction=c, **settings)
+        for c in (False, True, "full")
+    )
+    w = settings.get("weights", np.ones(n))
+    r, r_fit, r_full = (
+        y[:, None] - each.intercepts - x @ each.coefficients[1:] for each in (naive, fit, full)
+    )
+    d = r - r_full
+    share = np.clip(w @ (r * d) / (w @ d**2), 0, 1)
+    assert share.min() < 0.9
+    assert_close(fit.correction_share, share, 1e-9)
+    assert_close(fit.coefficients, (1 - share) * naive.coefficients + share * full.coefficients)
+    assert (w @ r_fit**2 <= w @ r**2 * (1 + 1e-12)).all()
+    assert (full.correction_share == 1).all()
+
+
+@pytest.mark.filterwarnings("error")
+def test_default_ridge_never_fits_worse_than_the_uncorrected():
+    x, y = simulate(50, 200, rho=0.8)
+    corrected, naive = (en.elnet(x, y, 0, correction=c).predict(x) for c in (True, False))
+    errors = [np.mean((y[:, None] - fitted) ** 2, axis=0) for fitted in (corrected, naive)]
+    assert (errors[0] <= errors[1] + 1e-12 * y.var()).all()
+
+
 def test_an_overshooting_correction_warns_once():
     x, _ = simulate(40, 30, rho=0.9)
     with pytest.warns(en.CorrectionWarning, match="correction=True or False") as caught:

@@ -24,19 +24,53 @@ ANSWER = "[0.  2.7 2.7 0.7]"
     ],
 )
 def test_ctrl_c_stops_a_long_fit_and_the_next_one_works(shape, call, threads):
+    """Python also handles a signal once a call is over, so it takes two to show that the core polls.
+
+    The delay is in processor time, which a busy machine does not stretch.
+    """
     code = f"""
-        import signal, threading, traceback
-        signal.signal(signal.SIGINT, signal.default_int_handler)
-        rng = np.random.default_rng(0)
+        import signal, threading, time
+
+        def press(after, handler):
+            global pressed
+            pressed = time.process_time() + after * {threads}
+            signal.signal(signal.SIGINT, handler)
+            threading.Timer(after, signal.raise_signal, [signal.SIGINT]).start()
+
+        def first(*_):
+            delays.append(time.process_time() - pressed)
+            press(0.1, signal.default_int_handler)
+
+        rng, delays = np.random.default_rng(0), []
         x, y = rng.integers(-9, 9, {shape}, np.int8), rng.normal(size={shape[0]})
-        threading.Timer(0.4, signal.raise_signal, [signal.SIGINT]).start()
+        press(0.3, first)
         try:
             {call}, threads={threads})
         except KeyboardInterrupt:
-            print("interrupted")
+            delays.append(time.process_time() - pressed)
+            print("interrupted" if max(delays) < 0.5 * {threads} else delays)
         {WORKS}
     """
     assert run_python(code) == f"interrupted\n{ANSWER}"
+
+
+@linux_only
+def test_ctrl_c_gets_in_while_two_million_rows_of_residuals_are_filled():
+    code = """
+        import signal, time
+        rng = np.random.default_rng(0)
+        x, y = rng.normal(size=(2_000_000, 3)), rng.normal(size=2_000_000)
+        handled = [time.process_time()]
+        signal.signal(signal.SIGALRM, lambda *_: handled.append(time.process_time()))
+        signal.setitimer(signal.ITIMER_REAL, 0.01, 0.01)
+        fit = en.elnet(x, y, 0.5, threads=1)
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        waits = np.diff([*handled, time.process_time()])
+        print(waits.max(), waits.sum())
+    """
+    longest, whole = map(float, run_python(code).split())
+    # The second bound holds a fast machine to the same standard.
+    assert longest < min(0.5, whole / 4)
 
 
 @linux_only
@@ -91,6 +125,28 @@ def test_an_oversized_job_raises_memory_error_and_the_interpreter_lives(shape, s
         {WORKS}
     """
     assert run_python(code) == f"True\n{ANSWER}"
+
+
+@linux_only
+def test_least_squares_is_right_or_raises_memory_error_under_every_cap():
+    code = """
+        import os, psutil, resource, signal
+        rng = np.random.default_rng(0)
+        x, slopes = rng.normal(size=(3000, 400)), rng.normal(size=400)
+        y = (x * slopes).sum(axis=1)
+        for headroom in range(2, 120, 3):
+            if (child := os.fork()) == 0:
+                signal.alarm(30)
+                cap = psutil.Process().memory_info().vms + (headroom << 20)
+                resource.setrlimit(resource.RLIMIT_AS, (cap, -1))
+                try:
+                    error = abs(en.elnet(x, y, 1, lambdas=0).coef(0)[1:] - slopes).max()
+                    os._exit(0 if error < 1e-10 else 1)
+                except MemoryError:
+                    os._exit(100)
+            print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
+    """
+    assert set(run_python(code).split()) == {"0", "100"}
 
 
 @linux_only

@@ -1,6 +1,7 @@
 """What sets each solver apart, and that they agree."""
 
 import itertools
+from fractions import Fraction
 
 import cases
 import elnet_rs as en
@@ -118,6 +119,44 @@ def test_the_path_is_linear_between_knots(seed):
             **settings,
         )
         assert_close(path.coefficients[:, k : k + 2].mean(axis=1), fit.coefficients[:, 0])
+
+
+def test_knots_beside_a_column_of_nanoseconds():
+    """That column is all but unpenalised, so the rest is the path of what it leaves unexplained."""
+    z, y = simulate(200, 5)
+    x = np.c_[1.7e18 + 2.6e15 * z[:, 0], z[:, 1:]]
+    basis = np.linalg.qr(np.c_[np.ones(200), z[:, 0]])[0]
+    rest_x, rest_y = (values - basis @ (basis.T @ values) for values in (z[:, 1:], y))
+    knots, order, slopes = linear_model.lars_path(rest_x, rest_y, method="lasso")
+    path = en.lars_path(x, y)
+    assert path.status == 0
+    assert [event.column for event in path.events] == [0, *(np.array(order) + 1)]
+    assert_close(path.lambdas[1:], knots, 1e-9)
+    assert_close(path.coefficients[2:, 1:], slopes, 1e-9)
+
+
+def longest_path(p):
+    """Mairal and Yu's (2012) lasso problem, whose path has (3^p + 1)/2 linear segments.
+
+    Each new column is so short that it enters only below the last knot of the others.
+    """
+    x, last_knot = np.ones((1, 1), object), Fraction(1)
+    for k in range(1, p):
+        size = last_knot / (2 * k + 2)
+        x = np.block([[x, np.full((k, 1), 2 * size)], [np.zeros((1, k), object), size]])
+        inverse = np.zeros_like(x)
+        for i in reversed(range(k + 1)):
+            inverse[i] = (np.eye(k + 1, dtype=object)[i] - x[i] @ inverse) / Fraction(x[i, i])
+        slopes = inverse.sum(axis=1)
+        zeros = slopes / (inverse @ inverse.T @ np.sign(slopes))
+        last_knot = min(zeros[zeros > 0])
+    return x.astype(float), np.ones(p)
+
+
+@pytest.mark.parametrize("p", [3, 6, 8])
+def test_a_path_with_thousands_of_knots_loses_none(p):
+    path = en.lars_path(*longest_path(p), intercept=False)
+    assert (len(path.lambdas), path.status) == ((3**p + 1) // 2, 0)
 
 
 def test_lars_path_stops_at_max_nonzero():
