@@ -19,4 +19,4 @@ pub(crate) use model::{LaneModel, Scratch, Target};
 pub(super) use refine::Refinement;
 
 /// For out-of-memory errors.
-const WHAT: &str = "solving several λ at once";
+const WHAT: &str = "solving several lambdas at once";
