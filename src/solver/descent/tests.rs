@@ -5,9 +5,9 @@ use faer::{Col, Mat, Side};
 use rand::{Rng, SeedableRng, rngs::StdRng};
 
 use super::{LaneModel, Scratch, Target};
-use crate::Runtime;
 use crate::linalg::{CentredSparse, LANES, Lanes};
 use crate::penalty::{Level, Term};
+use crate::runtime::Runtime;
 
 const ROWS: usize = 90;
 const COLUMNS: usize = 41;
