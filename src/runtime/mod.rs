@@ -49,7 +49,8 @@ impl Runtime {
     }
 
     /// A function that long calls run on the calling thread every 50 ms, with the number of λ
-    /// solved so far. `Break` ends the call with [`Error::Interrupted`].
+    /// solved so far. `Break` ends the call with
+    /// [`Error::Interrupted`](crate::Error::Interrupted).
     pub fn observer(
         mut self,
         f: impl Fn(usize) -> ControlFlow<()> + Send + Sync + 'static,
