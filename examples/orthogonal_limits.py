@@ -11,4 +11,4 @@ slopes = {}
 for alpha in (0, 0.4, 1):
     slopes[alpha] = en.elnet(x, x @ z, alpha, lambdas=lam, correction=False).coef(lam)[1:]
     formula = np.sign(z) * np.maximum(np.abs(z) - lam * alpha, 0) / (1 + lam * (1 - alpha))
-    print(f"α = {alpha:<4} fitted {slopes[alpha].round(4)}  formula {formula.round(4)}")
+    print(f"alpha = {alpha:<4} fitted {slopes[alpha].round(4)}  formula {formula.round(4)}")

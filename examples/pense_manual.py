@@ -17,7 +17,7 @@ def simulate(n: int, p: int) -> tuple[np.ndarray, np.ndarray]:
 (x, y), (x_test, y_test) = simulate(30, 15), simulate(300, 15)
 fit = en.elnet(x, y, alpha=0.6, xtest=x_test)
 rmspe = np.sqrt(np.mean((fit.predictions - y_test[:, None]) ** 2, axis=0))
-print(f"least test RMSPE: {rmspe.min():.3f}, at λ = {fit.lambdas[rmspe.argmin()]:.3g}")
+print(f"least test RMSPE: {rmspe.min():.3f}, at lambda = {fit.lambdas[rmspe.argmin()]:.3g}")
 
 figure, ax = plt.subplots(layout="constrained")
 ax.semilogx(fit.lambdas, rmspe)
@@ -29,6 +29,6 @@ fits = {}
 for name, options in (("DAL", en.en_options_dal()), ("LARS", en.en_options_aug_lars())):
     began = time.perf_counter()
     fits[name] = en.elnet(x, y, alpha=0.6, options=options)
-    print(f"{name}: 100 λ in {1e3 * (time.perf_counter() - began):.1f} ms")
+    print(f"{name}: 100 lambdas in {1e3 * (time.perf_counter() - began):.1f} ms")
 difference = np.abs(fits["DAL"].coefficients - fits["LARS"].coefficients).max()
 print(f"their coefficients differ by at most {difference:.0e}")
