@@ -13,6 +13,7 @@ use crate::error::Result;
 use crate::linalg::kernels::vectorized;
 use crate::linalg::summation::sum_entries;
 use crate::linalg::{LINE, Matrix};
+use crate::runtime::pieces;
 use crate::storage::{Csc, Storage};
 
 /// A column whose mean exceeds this many spreads is centred entry by entry, which costs little:
@@ -45,6 +46,39 @@ impl Csc<'_> {
             (rows, values, scaling.centre())
         };
         visit(rows, values, centre)
+    }
+
+    /// `products`, for up to `N` of the `vectors`, from the `first` on.
+    fn add_products<const N: usize>(
+        &self,
+        vectors: &Matrix,
+        first: usize,
+        scaling: &[Scaling],
+        columns: Range<usize>,
+        out: MatMut<f64>,
+    ) {
+        let (vectors, stride) = (&vectors.data()[first..], vectors.stride());
+        vectorized(
+            #[inline(always)]
+            || {
+                for (j, out) in columns.zip(out.col_iter_mut()) {
+                    let sums = self.with_column(
+                        j,
+                        &scaling[j],
+                        #[inline(always)]
+                        |rows, values, _| {
+                            sum_entries(
+                                rows,
+                                values,
+                                #[inline(always)]
+                                |rows, values| dots::<N>(rows, values, vectors, stride),
+                            )
+                        },
+                    );
+                    out.iter_mut().zip(sums).for_each(|(out, sum)| *out += sum);
+                }
+            },
+        );
     }
 }
 
@@ -86,35 +120,15 @@ impl Passes for Csc<'_> {
         columns: Range<usize>,
         mut out: MatMut<f64>,
     ) -> Result<()> {
-        let (lines, spacing) = (vectors.data().as_chunks::<LINE>().0, vectors.stride() / LINE);
-        vectorized(
-            #[inline(always)]
-            || {
-                for (k, j) in columns.enumerate() {
-                    for first in (0..vectors.rows()).step_by(LINE) {
-                        let sums = self.with_column(
-                            j,
-                            &scaling[j],
-                            #[inline(always)]
-                            |rows, values, _| {
-                                let lines = &lines[first / LINE..];
-                                sum_entries(
-                                    rows,
-                                    values,
-                                    #[inline(always)]
-                                    |rows, values| dot_lines(rows, values, lines, spacing),
-                                )
-                            },
-                        );
-                        out.rb_mut()
-                            .get_mut(first.., k)
-                            .iter_mut()
-                            .zip(sums)
-                            .for_each(|(out, sum)| *out += sum);
-                    }
+        for batch in pieces(0..vectors.rows(), 2 * LINE) {
+            let (columns, out) = (columns.clone(), out.rb_mut().get_mut(batch.clone(), ..));
+            match batch.len() > LINE {
+                true => {
+                    self.add_products::<{ 2 * LINE }>(vectors, batch.start, scaling, columns, out)
                 }
-            },
-        );
+                false => self.add_products::<LINE>(vectors, batch.start, scaling, columns, out),
+            }
+        }
         Ok(())
     }
 
@@ -123,14 +137,14 @@ impl Passes for Csc<'_> {
     }
 }
 
-/// The products of one sparse column with `LINE` vectors, whose rows lie `spacing` lines apart.
+/// The products of one sparse column with `N` vectors, whose rows lie `stride` apart.
 #[inline(always)]
-fn dot_lines(rows: &[u32], values: &[f64], lines: &[[f64; LINE]], spacing: usize) -> [f64; LINE] {
-    let mut sums = [0.0; LINE];
+fn dots<const N: usize>(rows: &[u32], values: &[f64], vectors: &[f64], stride: usize) -> [f64; N] {
+    let mut sums = [0.0; N];
     for (&i, value) in rows.iter().zip(values) {
-        let line = &lines[i as usize * spacing];
-        for k in 0..LINE {
-            sums[k] += value * line[k];
+        let row = &vectors[i as usize * stride..][..N];
+        for k in 0..N {
+            sums[k] += value * row[k];
         }
     }
     sums

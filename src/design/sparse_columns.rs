@@ -9,12 +9,14 @@ use faer::{MatMut, MatRef};
 use super::{Columns, Design};
 use crate::error::Result;
 use crate::linalg::kernels::{axpy, dot};
-use crate::linalg::summation::{RUN, add_compensated, sum_entries};
+use crate::linalg::summation::sum_entries;
 use crate::linalg::{CentredSparse, Matrix};
-use crate::runtime::memory::{grow, zeros};
+use crate::runtime::memory::grow;
 use crate::storage::{Csc, Pick};
 
 const WHAT: &str = "a copy of the columns in use";
+/// So many fits take longer one by one than in lanes.
+const LANES_FROM: usize = 4;
 
 pub(super) struct SparseColumns<'a> {
     x: &'a Csc<'a>,
@@ -23,12 +25,6 @@ pub(super) struct SparseColumns<'a> {
     rows: Vec<u32>,
     values: Vec<f64>,
     shifts: Vec<f64>,
-}
-
-/// Some of the columns in compressed sparse row form, with entries `(index among them, value)`.
-struct ByRows {
-    starts: Vec<usize>,
-    entries: Vec<(usize, f64)>,
 }
 
 impl<'a> SparseColumns<'a> {
@@ -49,20 +45,15 @@ impl<'a> SparseColumns<'a> {
         (&self.rows[entries.clone()], &self.values[entries])
     }
 
-    fn by_rows(&self, at: Pick) -> Result<ByRows> {
-        let mut starts = vec![0; self.design.response.len() + 2];
-        at.iter().flat_map(|k| self.column(k).0).for_each(|&i| starts[i as usize + 2] += 1);
-        (2..starts.len()).for_each(|i| starts[i] += starts[i - 1]);
-        let count = starts[starts.len() - 1];
-        let mut entries = zeros(count, WHAT)?;
-        for (place, k) in at.iter().enumerate() {
-            let (rows, values) = self.column(k);
-            for (&i, &value) in rows.iter().zip(values) {
-                entries[starts[i as usize + 1]] = (place, value);
-                starts[i as usize + 1] += 1;
-            }
+    fn view(&self) -> CentredSparse<'_> {
+        CentredSparse {
+            starts: &self.starts,
+            rows: &self.rows,
+            values: &self.values,
+            unit: &self.design.root_weights,
+            shifts: &self.shifts,
+            centred: self.design.centred,
         }
-        Ok(ByRows { starts, entries })
     }
 
     fn add(&self, terms: impl Iterator<Item = (usize, f64)>, out: &mut [f64]) {
@@ -123,53 +114,22 @@ impl Columns for SparseColumns<'_> {
     }
 
     fn subtract_fits(&self, betas: MatRef<f64>, out: &mut Matrix) -> Result<()> {
+        if betas.ncols() >= LANES_FROM {
+            return self.view().subtract_matrix_fits(betas, out.view_mut(), &self.design.context);
+        }
         (0..betas.ncols()).try_for_each(|k| {
             self.add(betas.col(k).iter().map(|beta| -beta).enumerate(), out.col_mut(k));
             self.design.context.check()
         })
     }
 
-    /// Only entries that share a row are ever multiplied.
-    fn gram(&self, left: Pick, right: Pick, mut out: MatMut<f64>) -> Result<()> {
-        let (lefts, symmetric) = (self.by_rows(left)?, left == right);
-        // In each row, the first entry that is not above the diagonal.
-        let mut firsts = lefts.starts.clone();
-        let [mut run, mut sums, mut lost] = [(); 3].map(|()| vec![0.0; left.len()]);
-        for (place, k) in right.iter().enumerate() {
-            let top = if symmetric { place } else { 0 };
-            // Each sparse part has the product `shift` with √ω, which has length 1.
-            let shifts = left.iter().map(|other| -self.shifts[k] * self.shifts[other]);
-            sums.iter_mut().zip(shifts).skip(top).for_each(|(sum, shift)| *sum = shift);
-            lost.fill(0.0);
-            let (rows, values) = self.column(k);
-            for (rows, values) in rows.chunks(RUN).zip(values.chunks(RUN)) {
-                for (&i, value) in rows.iter().zip(values) {
-                    let i = i as usize;
-                    let partners = &lefts.entries[firsts[i]..lefts.starts[i + 1]];
-                    partners.iter().for_each(|&(other, partner)| run[other] += value * partner);
-                    firsts[i] += usize::from(symmetric);
-                }
-                for ((sum, lost), term) in
-                    sums[top..].iter_mut().zip(&mut lost[top..]).zip(&mut run[top..])
-                {
-                    add_compensated(sum, lost, std::mem::take(term));
-                }
-            }
-            out.rb_mut().get_mut(top.., place).copy_from(faer::ColRef::from_slice(&sums[top..]));
-            self.design.context.check()?;
-        }
-        Ok(())
+    fn gram(&self, left: Pick, right: Pick, out: MatMut<f64>) -> Result<()> {
+        let [left, right]: [Vec<usize>; 2] = [left, right].map(|at| at.iter().collect());
+        self.view().gram(&left, &right, out, &self.design.context)
     }
 
     fn sparse(&self) -> Option<CentredSparse<'_>> {
-        Some(CentredSparse {
-            starts: &self.starts,
-            rows: &self.rows,
-            values: &self.values,
-            unit: &self.design.root_weights,
-            shifts: &self.shifts,
-            centred: self.design.centred,
-        })
+        Some(self.view())
     }
 
     fn read(&self, range: Range<usize>, at: Pick, mut out: MatMut<f64>) -> Result<()> {

@@ -1,11 +1,13 @@
 //! Sparse columns that are centred without being filled in, and their products in lanes.
 
+use faer::{MatMut, MatRef};
 use pulp::Simd;
 
 use super::kernels::arch;
 use super::summation::RUN;
 use super::{LANES, Lanes};
 use crate::error::Result;
+use crate::runtime::memory::zeros;
 use crate::runtime::{Context, pieces};
 
 /// Entries in one task, and between two looks at Ctrl-C.
@@ -49,6 +51,28 @@ impl<'a> CentredSparse<'a> {
             context.check()?;
         }
         add_multiples(self.unit, shift, out);
+        Ok(())
+    }
+
+    /// `subtract_fits` for any number of columns of `betas` and `out`.
+    pub fn subtract_matrix_fits(
+        &self,
+        betas: MatRef<f64>,
+        mut out: MatMut<f64>,
+        context: &Context,
+    ) -> Result<()> {
+        const WHAT: &str = "the fitted values";
+        for batch in pieces(0..betas.ncols(), LANES) {
+            let mut lanes: Vec<Lanes<f64>> = zeros(betas.nrows(), WHAT)?;
+            let mut fits: Vec<Lanes<f64>> = zeros(out.nrows(), WHAT)?;
+            for (lanes, betas) in lanes.iter_mut().zip(betas.get(.., batch.clone()).row_iter()) {
+                lanes.0.iter_mut().zip(betas.iter()).for_each(|(lane, &beta)| *lane = beta);
+            }
+            self.subtract_fits(&lanes, &mut fits, context)?;
+            for (fits, out) in fits.iter().zip(out.as_mut().get_mut(.., batch).row_iter_mut()) {
+                out.iter_mut().zip(fits.0).for_each(|(out, fit)| *out += fit);
+            }
+        }
         Ok(())
     }
 

@@ -12,6 +12,7 @@ mod least_squares;
 mod matrix;
 mod pivoted;
 mod products;
+mod sparse_gram;
 pub mod summation;
 
 pub use centred::CentredSparse;
