@@ -35,22 +35,28 @@ impl Automatic {
         }
     }
 
-    /// What `count` λ would cost by a factor, and what it would cost to get one; `None` if none fits.
-    fn factor_costs(&self, hessian: &Hessian, active: Extent, count: usize) -> Option<[usize; 2]> {
+    /// What `count` λ would cost without lanes, with their share of a new factor.
+    fn newton_costs<'h>(
+        &self,
+        hessian: &'h Hessian,
+        count: usize,
+    ) -> impl Fn(Extent) -> usize + use<'h> {
         let has_factor = self.active_set.newton.form() != Form::MatrixFree && !self.wants_batches;
-        let costs =
-            [active.lambdas_with_factor(count), if has_factor { 0 } else { active.new_factor() }];
-        hessian.context.affords(active.side(), active.side()).then_some(costs)
+        let context = &hessian.context;
+        move |active| match (context.affords(active.side(), active.side()), has_factor) {
+            (false, _) => active.sweeps(MOST_SWEEPS),
+            (true, true) => active.lambdas_with_factor(count),
+            (true, false) => {
+                active.lambdas_with_factor(count) + active.new_factor() / FACTOR_LIFETIME
+            }
+        }
     }
 
     fn lanes_pay(&self, hessian: &Hessian, active: Extent, count: usize) -> bool {
-        let beats = |[solving, factoring]: [usize; 2]| {
-            self.lanes.cost(active) < solving + factoring / FACTOR_LIFETIME
-        };
-        !self.lanes.has_given_up() && self.factor_costs(hessian, active, count).is_none_or(beats)
+        self.lanes.cost(active) < self.newton_costs(hessian, count)(active)
     }
 
-    /// The attempts in lanes; none if they do not apply or pay, or have given up.
+    /// The attempts in lanes; none if they do not apply or pay, or solve nothing.
     fn solve_in_lanes(&mut self, batch: &Batch) -> Result<Vec<Attempt>> {
         let (hessian, first) = (batch.quadratic.hessian, &batch.goals[0]);
         let start = first.guess.as_ref().unwrap_or(&batch.trail.last.beta);
@@ -65,10 +71,8 @@ impl Automatic {
         }
         let mut attempts = Vec::new();
         if self.lanes_pay(hessian, active, count) {
-            let budget = self
-                .factor_costs(hessian, active, count)
-                .map_or(active.sweeps(MOST_SWEEPS), |costs| costs.iter().sum());
-            let budget = budget.saturating_mul(OVERRUN);
+            let newton = self.newton_costs(hessian, count);
+            let budget = |active| OVERRUN * newton(active);
             attempts = self.lanes.solve(batch, columns, budget, self.active_set.max_rounds)?;
         }
         if attempts.is_empty() && first.leads_run {
@@ -101,7 +105,5 @@ impl Method for Automatic {
 
 /// The columns whose slope is not 0, if they are sparse.
 fn active_extent(hessian: &Hessian, beta: &[f64]) -> Option<Extent> {
-    let columns = hessian.sparse_columns()?;
-    let active: Vec<usize> = (0..beta.len()).filter(|&k| beta[k] != 0.0).collect();
-    Some(Extent::of(columns, &active))
+    Some(Extent::active(hessian.sparse_columns()?, beta.iter().copied()))
 }

@@ -3,6 +3,9 @@
 
 use crate::linalg::CentredSparse;
 
+/// What one λ costs per entry of a factor's square: several rounds, each with solves and updates.
+const FACTOR_READS: usize = 8;
+
 /// The size of some sparse columns.
 #[derive(Clone, Copy)]
 pub struct Extent {
@@ -15,6 +18,16 @@ impl Extent {
     pub fn of(z: CentredSparse, places: &[usize]) -> Self {
         let entries = places.iter().map(|&k| z.column(k).0.len()).sum();
         Self { rows: z.n_rows(), columns: places.len(), entries }
+    }
+
+    pub fn whole(z: CentredSparse) -> Self {
+        Self { rows: z.n_rows(), columns: z.shifts.len(), entries: z.values.len() }
+    }
+
+    /// The columns of `z` whose slope is not 0.
+    pub fn active(z: CentredSparse, beta: impl Iterator<Item = f64>) -> Self {
+        let active = beta.enumerate().filter(|entry| entry.1 != 0.0).map(|entry| entry.0);
+        Self::of(z, &active.collect::<Vec<_>>())
     }
 
     /// Conjugate gradients, with the three products of the round that they serve.
@@ -39,7 +52,7 @@ impl Extent {
 
     /// Newton rounds for so many λ, given a factor.
     pub fn lambdas_with_factor(self, count: usize) -> usize {
-        3 * count * self.side().pow(2)
+        FACTOR_READS * count * self.side().pow(2)
     }
 
     pub fn new_factor(self) -> usize {

@@ -20,10 +20,14 @@ use crate::solver::costs::Extent;
 
 /// The most that single precision can reduce the violations by, from one gradient.
 const FINEST_REDUCTION: f64 = 1e-5;
+/// Sweeps judge their violations by their moves, which understates them. So they aim at this share
+/// of what is allowed, and at least at this share of what they found.
+const AIM: f64 = 0.7;
+const LEAST_REDUCTION: f64 = 0.03;
 /// A slope at rest takes part if its gradient is within the lane's largest violation of its
 /// threshold, and within this share of the threshold.
-const WIDEST_MARGIN: f64 = 0.4;
-/// If this share of all entries takes part anyway, so does the rest: a miss wastes a whole call.
+const WIDEST_MARGIN: f64 = 0.2;
+/// If this share of a whole sweep takes part anyway, so does the rest: a miss wastes a whole call.
 const NEARLY_ALL: f64 = 0.85;
 
 /// In each lane: minimise `−gradient·d + ½ dᵀHd + penalty(β + d)` over the step d from the slopes β.
@@ -108,7 +112,8 @@ impl LaneModel<'_> {
             || self.moving(beta, gradient, &survey),
         );
         let z = self.columns;
-        if Extent::of(z, &moving).entries as f64 > NEARLY_ALL * z.values.len() as f64 {
+        if Extent::of(z, &moving).sweeps(1) as f64 > NEARLY_ALL * Extent::whole(z).sweeps(1) as f64
+        {
             moving = (0..self.terms.len()).filter(|&k| !self.terms[k].is_pinned()).collect();
         }
         arrange(z, &mut moving);
@@ -237,7 +242,9 @@ impl LaneModel<'_> {
             bounds: zeros(if bounded { len } else { 0 }, WHAT)?,
             strictness: zeros(len, WHAT)?,
         };
-        let slack = survey.excess.0.map(|excess| larger(1.0, target.reduction * excess));
+        let aim =
+            |excess: f64| larger(target.reduction * excess, (LEAST_REDUCTION * excess).min(AIM));
+        let slack = survey.excess.0.map(|excess| if excess > 1.0 { aim(excess) } else { 1.0 });
         for (k, group) in start.groups.iter().enumerate() {
             let (unit, copies) = (self.terms[group[0]], group.len() as f64);
             if group.len() > 1 {

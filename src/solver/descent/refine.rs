@@ -4,7 +4,7 @@ use std::array::from_fn;
 
 use super::{LaneModel, Scratch, Target, WHAT};
 use crate::error::Result;
-use crate::linalg::{CentredSparse, Lanes};
+use crate::linalg::{CentredSparse, LANES, Lanes};
 use crate::runtime::memory::zeros;
 use crate::solver::costs::Extent;
 use crate::solver::{Attempt, Batch, Goal, Point, Route, Steps};
@@ -20,8 +20,8 @@ const PATIENCE: usize = 4;
 /// What to expect of the first batch, and the rounds of any.
 const FIRST_SWEEPS: usize = 30;
 const USUAL_ROUNDS: usize = 4;
-/// The sweeps to expect after a batch that was not solved: too many to be worth trying.
-const GAVE_UP: usize = 1 << 20;
+/// After a batch that was not solved, the next is expected to take this many times its sweeps.
+const SETBACK: usize = 4;
 
 pub struct Refinement {
     scratch: Scratch,
@@ -40,12 +40,12 @@ impl Refinement {
     }
 
     /// Solves the batch's untried goals, each with the steps that they shared. If that takes more
-    /// than the `budget`, or more than `max_rounds`, it returns those up to the first unsolved.
+    /// than the `budget` for the columns that prove active, or more than `max_rounds`, it returns those up to the first unsolved.
     pub fn solve(
         &mut self,
         batch: &Batch,
         columns: CentredSparse,
-        budget: usize,
+        budget: impl Fn(Extent) -> usize,
         max_rounds: usize,
     ) -> Result<Vec<Attempt>> {
         let (context, goals) = (&batch.quadratic.hessian.context, batch.untried());
@@ -69,7 +69,8 @@ impl Refinement {
                 *gradient = Lanes::splat(linear);
             }
             columns.add_dots(&fits, &mut gradient, context)?;
-            if spent > budget || steps.outer == max_rounds || stalled == PATIENCE {
+            let active = Extent::active(columns, beta.iter().map(|beta| beta.0[LANES - 1]));
+            if spent > budget(active) || steps.outer == max_rounds || stalled == PATIENCE {
                 target.max_sweeps = 0;
             }
             let progress =
@@ -84,7 +85,10 @@ impl Refinement {
             target.reduction = REDUCTION;
         };
         let solved = excess.0.iter().take(goals.len()).take_while(|&&excess| excess <= 1.0).count();
-        self.expected_sweeps = if solved == goals.len() { steps.inner } else { GAVE_UP };
+        self.expected_sweeps = match solved == goals.len() {
+            true => steps.inner,
+            false => SETBACK * steps.inner.max(self.expected_sweeps),
+        };
         let mut points: Vec<Point> = goals[..solved]
             .iter()
             .map(|goal| Point::without_gradient(goal.level, vec![0.0; beta.len()]))
@@ -93,10 +97,6 @@ impl Refinement {
             points.iter_mut().zip(lanes.0).for_each(|(point, beta)| point.beta[k] = beta);
         }
         Ok(points.into_iter().map(|point| Attempt::new(point, steps, Route::Lanes)).collect())
-    }
-
-    pub fn has_given_up(&self) -> bool {
-        self.expected_sweeps == GAVE_UP
     }
 }
 
