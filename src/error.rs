@@ -51,6 +51,9 @@ pub enum Error {
     /// CSC parts that do not describe a matrix.
     #[error("the sparse matrix is malformed: {0}")]
     MalformedSparse(String),
+    /// Text that is not the JSON of a model.
+    #[error("this is not a model that can be read: {0}")]
+    MalformedModel(String),
     /// Any other input that cannot be fitted.
     #[error("{0}")]
     Invalid(String),

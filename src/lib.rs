@@ -43,6 +43,8 @@ mod storage;
 
 mod design;
 
+mod loss;
+
 mod penalty;
 
 mod certificate;
@@ -65,13 +67,14 @@ mod cv;
 mod python;
 
 pub use certificate::Status;
-pub use cv::{Fold, Split};
+pub use cv::{Fold, Measure, Split};
 pub use design::{Data, Moments};
 pub use error::{Error, Result};
-pub use model::{Coefficients, Event, Model, Models, Path};
+pub use loss::{Family, Ties};
+pub use model::{Baseline, Coefficients, Event, Feature, Model, Models, Path, Schema, Value};
 /// The version of ndarray whose views this crate takes.
 pub use ndarray;
-pub use path::{MAX_LAMBDAS, Moved, Options, Start};
+pub use path::{MAX_LAMBDAS, Moved, Options, Refits, Start};
 pub use problem::{ColumnStats, Problem, ProblemBuilder, Standardize};
 pub use runtime::Runtime;
 pub use solver::{Form, Route, Solver, Steps};

@@ -12,17 +12,26 @@ __all__ = [
     "Builder",
     "Data",
     "Matrix",
+    "Model",
     "Moments",
     "NeedsPreciseMoments",
     "Problem",
     "Runtime",
     "__version__",
+    "inverse_link",
     "paths",
+    "refit_supports",
+    "towards",
 ]
 
 _Floats: TypeAlias = NDArray[np.float64]
 _Indices: TypeAlias = NDArray[np.intp]
-_Models: TypeAlias = tuple[_Floats, _Indices, _Indices, _Floats, int]
+_Models: TypeAlias = tuple[_Floats, _Indices, _Indices, _Floats, int, int]
+_Label: TypeAlias = bool | int | float | str
+_Baseline: TypeAlias = tuple[_Indices, _Indices, _Floats, _Floats]
+_Schema: TypeAlias = tuple[
+    Sequence[tuple[str, Sequence[_Label] | None]], Sequence[_Label], Sequence[_Label]
+]
 _Folds: TypeAlias = tuple[Problem, list[tuple[Problem, Moments | None]]]
 
 MAX_LAMBDAS: int
@@ -49,10 +58,21 @@ class Matrix:
     def predict(
         self, models: _Models, rows: _Indices | None, runtime: Runtime, out: _Floats
     ) -> None: ...
+    def predict_in_order(self, models: _Models, runtime: Runtime, out: _Floats) -> None: ...
 
 @final
 class Data:
-    def __new__(cls, x: Matrix, y: _Floats, weights: _Floats | None) -> Self: ...
+    def __new__(
+        cls,
+        x: Matrix,
+        y: _Floats,
+        weights: _Floats | None,
+        offset: _Floats | None = None,
+        strata: _Indices | None = None,
+    ) -> Self: ...
+    def score(
+        self, family: str, measure: str, test: _Indices, models: _Models, runtime: Runtime
+    ) -> _Floats: ...
     def moments(self, labels: _Indices, precise: bool, runtime: Runtime) -> list[Moments]: ...
 
 @final
@@ -74,6 +94,8 @@ class Builder:
         lower: _Floats | None,
         upper: _Floats | None,
         runtime: Runtime,
+        family: str | None = None,
+        feature_groups: _Indices | None = None,
     ) -> Self: ...
     def build(self, data: Data) -> Problem: ...
     def build_from_moments(self, moments: Moments) -> Problem: ...
@@ -88,6 +110,11 @@ class Problem:
     def shape(self) -> tuple[int, int]: ...
     @property
     def mean_weight(self) -> float: ...
+    @property
+    def n_outputs(self) -> int: ...
+    def deviance_ratios(self, models: _Models) -> _Floats: ...
+    def baseline(self, models: _Models) -> _Baseline | None: ...
+    def martingale_residuals(self, models: _Models) -> _Floats: ...
     def column_stats(self) -> tuple[_Floats, _Floats, _Floats]: ...
     def lambda_max(self, alpha: float) -> float: ...
     def lars_path(
@@ -97,6 +124,28 @@ class Problem:
         self, origin: _Models, target: _Models, whole_way: bool, eps: float
     ) -> tuple[_Models, _Floats, _Floats, NDArray[np.uint8]]: ...
 
+@final
+class Model:
+    def __new__(
+        cls,
+        family: str,
+        penalty: tuple[float, float],
+        models: _Models,
+        needs_offset: bool,
+        baseline: _Baseline | None,
+        schema: _Schema,
+    ) -> Self: ...
+    @staticmethod
+    def from_json(text: str) -> Model: ...
+    def to_json(self) -> str: ...
+    def parts(self) -> dict[str, Any]: ...
+    def survival(self, links: _Floats, strata: _Indices | None, times: _Floats) -> _Floats: ...
+
+def inverse_link(family: str, links: _Floats, rows: int, outputs: int) -> None: ...
+def towards(origin: _Models, target: _Models, share: float) -> _Models: ...
+def refit_supports(
+    jobs: Sequence[tuple[Problem, _Models]], eps: float
+) -> list[tuple[_Models, list[bool]]]: ...
 def paths(
     jobs: Sequence[tuple[Problem, float, _Floats, _Floats | tuple[_Floats, _Models] | None]],
     options: Options,

@@ -154,7 +154,7 @@ def rows(x: Any, y: Any, weights: Any) -> Rows:
     _labels.require_same_index({"x": predictors.index, **indexes})
     y = vector(per_row(y, "y"), "y")
     weights = None if weights is None else vector(per_row(weights, "weights"), "weights")
-    return Rows(predictors, y, weights, _core.Data(predictors.matrix, y, weights))
+    return Rows(predictors, y, weights, _core.Data(predictors.matrix, y[:, None], weights))
 
 
 def per_row(value: Any, name: str) -> NDArray[Any]:

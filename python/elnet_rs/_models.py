@@ -26,6 +26,7 @@ class Models(NamedTuple):
     columns: Indices
     values: Floats
     n_columns: int
+    n_outputs: int = 1
 
     @property
     def n_nonzero(self) -> Indices:

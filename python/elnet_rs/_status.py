@@ -19,6 +19,7 @@ class Status(enum.IntEnum):
     ITERATION_LIMIT = 1
     STALLED = 2
     ILL_CONDITIONED = 3
+    DIVERGES = 4
 
 
 # The `status` of a result.

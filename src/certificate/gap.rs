@@ -11,7 +11,7 @@
 use super::{GAP_TOLERANCE, Judge, gap_tolerance};
 use crate::error::Result;
 use crate::linalg::kernels::sum_abs;
-use crate::penalty::Term;
+use crate::penalty::{Block, Term};
 
 /// The shares of the tolerance that the thresholds and the ridge weights may use up.
 const THRESHOLD_SHARE: f64 = 0.7;
@@ -61,7 +61,23 @@ impl Findings {
 
         let [below, above] =
             [-floor, floor].map(|shift| term.violation(beta, gradient + shift).abs());
-        let violation = below.max(above);
+        self.account_for(place, term, below.max(above), floor);
+    }
+
+    /// Takes in one block of the working set.
+    pub fn examine_block(&mut self, judge: &Judge, block: Block, beta: &[f64], gradient: &[f64]) {
+        self.inside = self.inside.max(judge.block_error(block, beta, gradient));
+        self.penalty += block.length(beta);
+        for (k, violation) in block.violations(beta, gradient, judge.least_floor()) {
+            let term = block.term(k);
+            self.penalty += term.l2 * beta[k] * beta[k];
+            self.size += beta[k].abs();
+            self.account_for(k, &term, violation.abs(), judge.least_floor());
+        }
+    }
+
+    #[inline]
+    fn account_for(&mut self, place: usize, term: &Term, violation: f64, floor: f64) {
         if violation < GAP_TOLERANCE * term.l1 {
             self.relative_violation = self.relative_violation.max(violation / term.l1);
         } else if violation * violation < NEGLIGIBLE_GAP * term.l2 {
@@ -82,7 +98,7 @@ impl Findings {
         self.doubts.extend(other.doubts);
     }
 
-    /// The bound, where `unexplained` is ‖r‖² and `terms` are those of the working set. `curvature`
+    /// The bound, where `unexplained` is the deviance, ‖r‖², and `terms` are those of the working set. `curvature`
     /// gives the least eigenvalue of the Hessian on some places, exact dependences aside, or `None`
     /// if it cannot be measured.
     pub fn gap(
@@ -90,9 +106,10 @@ impl Findings {
         terms: impl Iterator<Item = Term>,
         unexplained: f64,
         eps: f64,
+        null_deviance: f64,
         curvature: impl FnOnce(&[usize]) -> Result<Option<f64>>,
     ) -> Result<f64> {
-        let tolerance = gap_tolerance(eps);
+        let tolerance = gap_tolerance(eps) * null_deviance;
         let duality_gap = |e: f64| e * e * unexplained / 2.0 + 2.0 * e * self.penalty;
         let (mut relative, mut gap, mut unheld) =
             (self.relative_violation, self.ridge_gap, Vec::new());

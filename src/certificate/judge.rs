@@ -1,7 +1,7 @@
 //! The KKT conditions, to within what rounding explains.
 
 use crate::linalg::kernels::sum_abs;
-use crate::penalty::{Level, Term};
+use crate::penalty::{Block, Level, Term};
 
 /// Storing a number errs by 2⁻⁵³; the rest is room for arithmetic.
 const ROUNDING: f64 = 64.0 * f64::EPSILON;
@@ -23,17 +23,29 @@ pub(crate) struct Judge {
 impl Judge {
     /// The judge of the certificate.
     pub fn of(beta: &[f64]) -> Self {
-        Self::with_rounding(beta, ROUNDING)
+        Self::with_noise(1.0 + Self::cancellation(beta))
     }
 
     /// The judge that a solver uses on itself: stricter, so that another order of summation does
     /// not turn its verdict.
     pub fn strict(beta: &[f64]) -> Self {
-        Self::with_rounding(beta, STRICTNESS * ROUNDING)
+        Self::of(beta).stricter()
     }
 
-    fn with_rounding(beta: &[f64], rounding: f64) -> Self {
-        Self { rounding, floor: rounding * (1.0 + sum_abs(beta).min(MAX_CANCELLATION)) }
+    /// The judge of a gradient whose rounding grows with `noise`, as that of squared error does
+    /// with `1 + Σ|β|`.
+    pub fn with_noise(noise: f64) -> Self {
+        Self { rounding: ROUNDING, floor: ROUNDING * noise }
+    }
+
+    /// What `Σ|β|` counts as in that noise.
+    pub fn cancellation(beta: &[f64]) -> f64 {
+        sum_abs(beta).min(MAX_CANCELLATION)
+    }
+
+    /// This judge, as a solver uses it on itself.
+    pub fn stricter(self) -> Self {
+        Self { rounding: STRICTNESS * self.rounding, floor: STRICTNESS * self.floor }
     }
 
     /// The judge of slopes that QR has found, on columns that rounding has moved by up to `noise`.
@@ -74,6 +86,26 @@ impl Judge {
         let violation = below.max(above);
         let unit = if term.l1 > 0.0 { term.l1.min(1.0) } else { f64::MIN_POSITIVE };
         if violation.is_nan() { f64::INFINITY } else { violation / unit }
+    }
+
+    /// The error of a block: the length of its slopes' errors.
+    pub fn block_error(&self, block: Block, beta: &[f64], gradient: &[f64]) -> f64 {
+        let errors = block.violations(beta, gradient, -self.floor).map(|(k, violation)| {
+            let term = block.term(k);
+            let excess = violation.abs() - (self.floor(&term, beta[k]) - self.floor);
+            if excess.is_nan() { f64::INFINITY } else { excess.max(0.0) / error_unit(&term) }
+        });
+        errors.map(|error| error * error).sum::<f64>().sqrt()
+    }
+
+    /// The error of an intercept, in units of the smallest positive L1 `threshold`.
+    pub fn intercept_error(&self, gradient: f64, threshold: f64) -> f64 {
+        let excess = gradient.abs() - self.floor;
+        if excess.is_nan() {
+            f64::INFINITY
+        } else {
+            excess.max(0.0) / error_unit(&Term { l1: threshold, ..Term::FREE })
+        }
     }
 
     /// The largest error among the slopes.

@@ -17,7 +17,7 @@ const GAP_TOLERANCE: f64 = 1e-7;
 #[non_exhaustive]
 pub enum Status {
     /// It meets the KKT conditions to the tolerance, and its objective is within 1e-7 of the
-    /// variance of y from the minimum.
+    /// null deviance per row (the variance of y) from the minimum.
     Solved,
     /// The solver used all the iterations that it was allowed.
     IterationLimit,
@@ -26,6 +26,9 @@ pub enum Status {
     /// The gradient is small, but the columns are so nearly collinear that the minimum may still be
     /// far off. They are beyond float64, or the QR factorisation that would tell could not be had.
     IllConditioned,
+    /// There is no minimum: the loss goes on falling as some slopes grow without bound, as when
+    /// unpenalised columns separate the classes. [`Path::diverging`](crate::Path::diverging) has them.
+    Diverges,
 }
 
 /// The certificate of one solution.
@@ -36,8 +39,9 @@ pub(crate) struct Verdict {
     pub outside: f64,
     /// A bound on the objective less its minimum; infinite unless the KKT conditions hold.
     pub gap: f64,
-    /// R²
+    /// The share of the null deviance that is explained: R², for squared error.
     pub explained: f64,
+    pub diverges: bool,
 }
 
 impl Verdict {
@@ -47,6 +51,7 @@ impl Verdict {
 
     pub fn status(&self, eps: f64, out_of_iterations: bool) -> Status {
         match self.optimality() <= eps {
+            _ if self.diverges => Status::Diverges,
             true if self.gap <= gap_tolerance(eps) => Status::Solved,
             true => Status::IllConditioned,
             false if out_of_iterations => Status::IterationLimit,

@@ -1,8 +1,14 @@
 //! Problems on subsets of the rows, for cross-validation. They share x, and one pass over tall x.
 
+mod measures;
+mod ranking;
+
+pub use measures::Measure;
+
 use crate::design::{Data, Moments, check_rows};
 use crate::error::{Error, Result};
 use crate::hessian::policy::wants_moments;
+use crate::loss::Family;
 use crate::model::Coefficients;
 use crate::problem::{Problem, ProblemBuilder};
 use crate::runtime::{Context, READ_COST, Runtime};
@@ -43,12 +49,14 @@ impl ProblemBuilder {
             check_rows("a fold", split.train.as_deref().unwrap_or_default(), n)?;
         }
         let training = |k: usize| data.resample(&times_trained(&splits[k], n));
-        if wants_moments(data, &context)
+        if self.family == Family::Gaussian
+            && wants_moments(data, &context)
             && context.affords(p * splits.len(), p)
             && let Some(labels) = partition(splits, n)
         {
-            let groups = Moments::by_label_in(data, &labels, &context)?;
-            let whole = self.with_moments(Some(data.clone()), &merged(groups.iter(), &context)?)?;
+            self.family.outputs(data)?;
+            let groups = Moments::by_label_in(&data.less_offset()?, &labels, &context)?;
+            let whole = self.with_moments(Some(data), &merged(groups.iter(), &context)?)?;
             return Ok((
                 whole,
                 self.leave_out_each(groups, splits.len(), |k| Some(training(k)), &context)?,
@@ -87,7 +95,7 @@ impl ProblemBuilder {
             let others =
                 merged(groups[..k].iter().chain(&groups[k + 1..]), &context.single_threaded());
             others
-                .and_then(|others| self.with_moments(training(k), &others))
+                .and_then(|others| self.with_moments(training(k).as_ref(), &others))
                 .map_err(|error| in_fold(k, error))
         })?;
         Ok(problems
@@ -99,7 +107,8 @@ impl ProblemBuilder {
 }
 
 impl Moments {
-    /// `Σ w (y − prediction)²` over these rows, for each model.
+    /// `Σ w (y − prediction)²` over these rows, for each model; the mean of that, if there are several
+    /// responses.
     ///
     /// From plain moments it is a difference, good to about 1e-15 of the squares of y and of the
     /// model's terms; from precise ones it is as good as from the rows.
@@ -124,11 +133,17 @@ impl Moments {
         models: &Coefficients,
         runtime: &Runtime,
     ) -> Result<Vec<(f64, f64)>> {
-        self.require_columns(models.n_columns())?;
-        let p = self.n_columns();
-        let mut combinations = models.slopes.dense_on(&(0..=p).collect::<Vec<_>>())?;
-        combinations.view_mut().row_mut(p).fill(-1.0);
-        self.sums_of_squares(&combinations, models.intercepts(), &runtime.start())
+        let (p, outputs) = (self.n_columns(), models.n_outputs());
+        self.require_shape(models.n_columns(), outputs)?;
+        let mut combinations = models.slopes.dense_on(&(0..p + outputs).collect::<Vec<_>>())?;
+        (0..combinations.columns()).for_each(|k| combinations.col_mut(k)[p + k % outputs] = -1.0);
+        let sums = self.sums_of_squares(&combinations, models.intercepts(), &runtime.start())?;
+        let mean = |sums: &[(f64, f64)]| {
+            sums.iter().fold((0.0, 0.0), |total, sum| {
+                (total.0 + sum.0 / outputs as f64, total.1 + sum.1 / outputs as f64)
+            })
+        };
+        Ok(sums.chunks(outputs).map(mean).collect())
     }
 }
 

@@ -23,14 +23,11 @@ pub(crate) trait Columns: Send + Sync {
     /// `out = Z[:, at]ᵀ · vector`
     fn dots(&self, at: &[usize], vector: &[f64], out: &mut [f64]) -> Result<()>;
 
-    /// `out = Zᵀ · vectors`, where `out` starts at 0.
-    fn dots_with_many(&self, vectors: &Matrix, out: &mut Matrix) -> Result<()> {
-        let every: Vec<usize> = (0..out.rows()).collect();
-        (0..vectors.columns()).try_for_each(|k| self.dots(&every, vectors.col(k), out.col_mut(k)))
-    }
+    /// `out = Z[:, at]ᵀ · vectors`, where `out` starts at 0. Both are stored by columns.
+    fn dots_with_many(&self, at: Pick, vectors: MatRef<f64>, out: MatMut<f64>) -> Result<()>;
 
     /// `out −= Z · betas`
-    fn subtract_fits(&self, betas: MatRef<f64>, out: &mut Matrix) -> Result<()>;
+    fn subtract_fits(&self, betas: MatRef<f64>, out: MatMut<f64>) -> Result<()>;
 
     /// `out = Z[:, left]ᵀ · Z[:, right]`; if the two are the same, perhaps only its lower triangle.
     fn gram(&self, left: Pick, right: Pick, out: MatMut<f64>) -> Result<()>;
@@ -42,4 +39,13 @@ pub(crate) trait Columns: Send + Sync {
 
     /// `out = Z[rows, at]`
     fn read(&self, rows: Range<usize>, at: Pick, out: MatMut<f64>) -> Result<()>;
+
+    /// Calls `visit` with `Z[rows, at]`, in bands of rows that stay in cache.
+    fn for_each_band(&self, rows: Range<usize>, at: Pick, visit: &mut BandVisitor) -> Result<()> {
+        let mut band = Matrix::zeros(rows.len(), at.len(), "a block of x")?;
+        self.read(rows.clone(), at, band.view_mut())?;
+        visit(rows, band.view())
+    }
 }
+
+pub(crate) type BandVisitor<'v> = dyn FnMut(Range<usize>, MatRef<f64>) -> Result<()> + 'v;

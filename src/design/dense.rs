@@ -12,44 +12,28 @@ use super::{Columns, DenseColumns, Design, Passes, Scaling, Summary};
 use crate::error::Result;
 use crate::linalg::kernels::{add_combinations, arch, vectorized, vectors};
 use crate::linalg::{Matrix, multiply};
-use crate::storage::{Dense, Storage};
+use crate::storage::{Dense, Pick, Storage};
 
 /// Multiplying a column without centring it first loses about this factor of accuracy at most.
 const MAX_ECCENTRICITY: f64 = 64.0;
 
 impl Passes for Dense<'_> {
-    fn summarise(
-        &self,
-        rows: &RowWeights,
-        columns: Range<usize>,
-        out: &mut [Summary],
-    ) -> Result<()> {
-        let origins = self.row(rows.heaviest, columns.clone())?;
+    fn summarise(&self, rows: &RowWeights, columns: Pick, out: &mut [Summary]) -> Result<()> {
+        let origins = self.row(rows.heaviest, columns)?;
         let mut sums = [(); 3].map(|()| Vec::new());
-        self.for_each_tile(
-            (0..self.shape().0).into(),
-            columns.into(),
-            &origins,
-            |down, across, tile| {
-                if down.start == 0 {
-                    sums = [(); 3].map(|()| vec![0.0; across.len()]);
+        self.for_each_tile((0..self.shape().0).into(), columns, &origins, |down, across, tile| {
+            if down.start == 0 {
+                sums = [(); 3].map(|()| vec![0.0; across.len()]);
+            }
+            let add = if tile.row_major { add_row_sums } else { add_column_sums };
+            add(&tile.strips, &rows.shares[down.clone()], &rows.response[down.clone()], &mut sums);
+            if down.end == self.shape().0 {
+                for (k, j) in across.enumerate() {
+                    out[j] = Summary::from_sums(origins[j], [sums[0][k], sums[1][k], sums[2][k]]);
                 }
-                let add = if tile.row_major { add_row_sums } else { add_column_sums };
-                add(
-                    &tile.strips,
-                    &rows.shares[down.clone()],
-                    &rows.response[down.clone()],
-                    &mut sums,
-                );
-                if down.end == self.shape().0 {
-                    for (k, j) in across.enumerate() {
-                        out[j] =
-                            Summary::from_sums(origins[j], [sums[0][k], sums[1][k], sums[2][k]]);
-                    }
-                }
-                Ok(())
-            },
-        )
+            }
+            Ok(())
+        })
     }
 
     fn products(

@@ -6,10 +6,12 @@ use std::sync::Arc;
 use faer::reborrow::ReborrowMut;
 use faer::{MatMut, MatRef};
 
-use super::{Columns, Design};
+use super::columns::BandVisitor;
+use super::round_trip::segments;
+use super::{Columns, Design, Scaling};
 use crate::error::Result;
 use crate::linalg::kernels::{add_columns, dot_columns};
-use crate::linalg::{LINE, Matrix, add_gram, multiply_in_parallel, row_bands};
+use crate::linalg::{LINE, Matrix, add_gram, multiply, multiply_in_parallel, row_bands};
 use crate::runtime::{Context, READ_COST, pieces};
 use crate::storage::{Dense, Pick};
 
@@ -18,6 +20,12 @@ const WHAT: &str = "a copy of the columns in use";
 const PANEL: usize = 1 << 20;
 /// The fewest and the most columns that one task standardises.
 const BAND: (usize, usize) = (32, 1024);
+/// Entries in a band of rows, which is to stay in the second-level cache, and its least and greatest
+/// height: short runs of a column are slow to fetch.
+const BAND_ENTRIES: usize = 1 << 15;
+const BAND_HEIGHTS: (usize, usize) = (256, 1024);
+/// Sums that threads share by rows must be small beside those rows.
+const ROWS_PER_SUM: usize = 64;
 
 pub(crate) struct DenseColumns<'a> {
     source: Option<(&'a Dense<'a>, Arc<Design<'a>>)>,
@@ -29,7 +37,7 @@ pub(crate) struct DenseColumns<'a> {
 
 impl<'a> DenseColumns<'a> {
     pub fn of(x: &'a Dense<'a>, design: Arc<Design<'a>>) -> Result<Self> {
-        let (rows, context) = (design.response.len(), design.context.clone());
+        let (rows, context) = (design.root_weights.len(), design.context.clone());
         let packed = Some(Matrix::zeros(rows, 0, WHAT)?);
         Ok(Self { source: Some((x, design)), ids: Vec::new(), packed, rows, context })
     }
@@ -46,11 +54,7 @@ impl<'a> DenseColumns<'a> {
         let bands = row_bands(out.transpose_mut(), ids.len().div_ceil(2).clamp(BAND.0, BAND.1));
         self.context.map(rows.len() * ids.len() * 2 * READ_COST, bands, |(band, out)| {
             let (ids, mut out) = (&ids[band], out.transpose_mut());
-            let field = |get: fn(&super::Scaling) -> f64| {
-                ids.iter().map(|&j| get(&design.scaling[j])).collect::<Vec<_>>()
-            };
-            let (origins, offsets, multipliers) =
-                (field(|s| s.origin), field(|s| s.offset), field(|s| s.multiplier));
+            let [origins, offsets, multipliers] = scaling_fields(design, ids);
             let root_weights = &design.root_weights[rows.clone()];
             x.for_each_tile(rows.clone().into(), Pick::List(ids), &origins, |down, across, tile| {
                 tile.rescale(
@@ -62,6 +66,37 @@ impl<'a> DenseColumns<'a> {
                 Ok(())
             })
         })?;
+        Ok(())
+    }
+
+    /// Whether a product with `width` columns goes by bands of rows, and not by panels of columns.
+    fn goes_by_bands(&self, width: usize) -> bool {
+        self.packed.is_none() && width <= self.rows
+    }
+
+    /// Adds to `out` what `term` adds to its last argument for each band of the columns `at`.
+    fn sum_over_bands(
+        &self,
+        at: Pick,
+        mut out: MatMut<f64>,
+        term: impl Fn(Range<usize>, MatRef<f64>, MatMut<f64>, &Context) -> Result<()> + Sync,
+    ) -> Result<()> {
+        let (height, width) = out.shape();
+        if self.rows < ROWS_PER_SUM * width {
+            return self.for_each_band(0..self.rows, at, &mut |rows, band| {
+                term(rows, band, out.rb_mut(), &self.context)
+            });
+        }
+        let (work, inner) =
+            (self.rows * height * (width + READ_COST), self.context.single_threaded());
+        let parts = self.context.map(work, segments(self.rows), |rows| {
+            let mut sum = Matrix::zeros(height, width, WHAT)?;
+            self.for_each_band(rows, at, &mut |rows, band| {
+                term(rows, band, sum.view_mut(), &inner)
+            })?;
+            Ok(sum)
+        })?;
+        parts.iter().for_each(|sum| out += sum.view());
         Ok(())
     }
 
@@ -109,6 +144,12 @@ impl<'a> DenseColumns<'a> {
     }
 }
 
+/// The origins, offsets and multipliers of these columns of x.
+fn scaling_fields(design: &Design, ids: &[usize]) -> [Vec<f64>; 3] {
+    let fields: [fn(&Scaling) -> f64; 3] = [|s| s.origin, |s| s.offset, |s| s.multiplier];
+    fields.map(|get| ids.iter().map(|&j| get(&design.scaling[j])).collect())
+}
+
 impl Columns for DenseColumns<'_> {
     fn n_rows(&self) -> usize {
         self.rows
@@ -139,22 +180,79 @@ impl Columns for DenseColumns<'_> {
         self.for_each_list(at, |matrix, at, part| dot_columns(matrix, at, vector, &mut out[part]))
     }
 
-    fn dots_with_many(&self, vectors: &Matrix, out: &mut Matrix) -> Result<()> {
-        self.for_each_panel(Pick::Run(0, self.ids.len()), |part, panel| {
-            let out = out.view_mut().get_mut(part, ..);
-            multiply_in_parallel(out, 1.0, panel.transpose(), vectors.view(), &self.context)
+    fn dots_with_many(&self, at: Pick, vectors: MatRef<f64>, mut out: MatMut<f64>) -> Result<()> {
+        if self.goes_by_bands(at.len()) {
+            return self.sum_over_bands(at, out, |rows, band, sum, context| {
+                multiply_in_parallel(sum, 1.0, band.transpose(), vectors.get(rows, ..), context)
+            });
+        }
+        self.for_each_panel(at, |part, panel| {
+            let out = out.rb_mut().get_mut(part, ..);
+            multiply_in_parallel(out, 1.0, panel.transpose(), vectors, &self.context)
         })
     }
 
-    fn subtract_fits(&self, betas: MatRef<f64>, out: &mut Matrix) -> Result<()> {
-        self.for_each_panel(Pick::Run(0, self.ids.len()), |part, panel| {
-            multiply_in_parallel(out.view_mut(), -1.0, panel, betas.get(part, ..), &self.context)
+    fn subtract_fits(&self, betas: MatRef<f64>, mut out: MatMut<f64>) -> Result<()> {
+        let all = Pick::Run(0, self.ids.len());
+        if self.goes_by_bands(all.len()) {
+            let height = segments(self.rows).next().map_or(1, |rows| rows.len());
+            let work = self.rows * all.len() * (betas.ncols() + READ_COST);
+            let subtracted =
+                self.context.map(work, row_bands(out, height), |(segment, mut out)| {
+                    self.for_each_band(segment.clone(), all, &mut |rows, band| {
+                        multiply(
+                            out.rb_mut().subrows_mut(rows.start - segment.start, rows.len()),
+                            -1.0,
+                            band,
+                            betas,
+                        );
+                        Ok(())
+                    })
+                });
+            return subtracted.map(drop);
+        }
+        self.for_each_panel(all, |part, panel| {
+            multiply_in_parallel(out.rb_mut(), -1.0, panel, betas.get(part, ..), &self.context)
+        })
+    }
+
+    fn for_each_band(&self, rows: Range<usize>, at: Pick, visit: &mut BandVisitor) -> Result<()> {
+        let height = (BAND_ENTRIES / at.len().max(1)).clamp(BAND_HEIGHTS.0, BAND_HEIGHTS.1);
+        let height = rows.len().div_ceil(rows.len().div_ceil(height).max(1)).next_multiple_of(LINE);
+        let mut bands = pieces(rows, height);
+        if let (Some(packed), Pick::Run(start, end)) = (&self.packed, at) {
+            return bands.try_for_each(|rows| {
+                visit(rows.clone(), packed.view().get(rows, start..end))?;
+                self.context.check()
+            });
+        }
+        let (x, design) = self.source.as_ref().expect("a list of fixed columns goes by panels");
+        let ids: Vec<usize> = at.iter().map(|k| self.ids[k]).collect();
+        let ([origins, offsets, multipliers], mut tile) = (scaling_fields(design, &ids), x.tile()?);
+        let is_run = ids.iter().copied().eq(0..ids.len());
+        let columns = if is_run { Pick::Run(0, ids.len()) } else { Pick::List(&ids) };
+        bands.try_for_each(|rows| {
+            tile.reshape(rows.len(), ids.len())?;
+            x.read(rows.clone().into(), columns, &origins, &mut tile);
+            tile.rescale(&offsets, &multipliers, &design.root_weights[rows.clone()]);
+            visit(rows, tile.view())?;
+            self.context.check()
         })
     }
 
     fn gram(&self, left: Pick, right: Pick, mut out: MatMut<f64>) -> Result<()> {
         out.fill(0.0);
         let symmetric = left == right;
+        if self.goes_by_bands(left.len()) {
+            let both: Vec<usize> = left.iter().chain(right.iter().filter(|_| !symmetric)).collect();
+            return self.sum_over_bands(Pick::List(&both), out, |_, band, sum, context| {
+                let (left, right) = band.split_at_col(left.len());
+                match symmetric {
+                    true => add_gram(sum, 1.0, left, context),
+                    false => multiply_in_parallel(sum, 1.0, left.transpose(), right, context),
+                }
+            });
+        }
         self.for_each_panel(right, |across, right| {
             if symmetric && across.len() == left.len() {
                 return add_gram(out.rb_mut(), 1.0, right, &self.context);

@@ -1,5 +1,6 @@
 //! Some columns of Z with u, row by row.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use faer::reborrow::ReborrowMut;
@@ -27,17 +28,32 @@ impl Rows<'_> {
     }
 
     pub fn len(&self) -> usize {
-        self.response.len()
+        self.columns.n_rows()
     }
 
     /// `[Z[:, at] u]`, reduced by QR to no more rows than columns. Unlike a Gram matrix, that keeps
     /// every digit of nearly dependent columns.
     pub fn root(&self, at: Pick, context: &Context) -> Result<Matrix> {
-        let fill = |rows: std::ops::Range<usize>, mut out: MatMut<f64>| {
+        let fill = |rows: Range<usize>, mut out: MatMut<f64>| {
             let response = ColRef::from_slice(&self.response[rows.clone()]);
             out.rb_mut().col_mut(at.len()).copy_from(response);
             self.columns.read(rows, at, out.get_mut(.., ..at.len()))
         };
         triangular_root((self.len(), at.len() + 1), fill, context)
     }
+}
+
+/// `Z[:, at]ᵀu` for each u among `responses`, by column and then by response.
+pub(crate) fn correlations(
+    columns: &dyn Columns,
+    at: Range<usize>,
+    responses: &[f64],
+) -> Result<Vec<f64>> {
+    let (outputs, at) = (responses.len() / columns.n_rows(), at.collect::<Vec<_>>());
+    let (mut all, mut dots) = (vec![0.0; at.len() * outputs], vec![0.0; at.len()]);
+    for (k, response) in responses.chunks(columns.n_rows()).enumerate() {
+        columns.dots(&at, response, &mut dots)?;
+        all.iter_mut().skip(k).step_by(outputs).zip(&dots).for_each(|(out, &dot)| *out = dot);
+    }
+    Ok(all)
 }

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use crate::linalg::kernels::max_abs;
+
 /// Mean squares whose reciprocals and products with weights are still finite.
 const MEAN_SQUARES: Range<f64> = 1e-290..1e290;
 /// What standardising and factoring a column can add to its error.
@@ -17,6 +19,15 @@ pub(super) struct RowWeights {
     pub response: Vec<f64>,
     /// The row of largest weight, whose values serve as origins.
     pub heaviest: usize,
+}
+
+impl RowWeights {
+    /// With no response.
+    pub fn new(shares: Vec<f64>) -> Self {
+        let largest = max_abs(&shares);
+        let heaviest = shares.iter().position(|&share| share == largest).unwrap_or(0);
+        Self { response: vec![0.0; shares.len()], shares, heaviest }
+    }
 }
 
 /// A column's weighted mean, variance and covariance with y.

@@ -14,7 +14,7 @@ use crate::linalg::kernels::vectorized;
 use crate::linalg::summation::sum_entries;
 use crate::linalg::{LINE, Matrix};
 use crate::runtime::pieces;
-use crate::storage::{Csc, Storage};
+use crate::storage::{Csc, Pick, Storage};
 
 /// A column whose mean exceeds this many spreads is centred entry by entry, which costs little:
 /// by weight, it has almost no zeros.
@@ -83,12 +83,7 @@ impl Csc<'_> {
 }
 
 impl Passes for Csc<'_> {
-    fn summarise(
-        &self,
-        weights: &RowWeights,
-        columns: Range<usize>,
-        out: &mut [Summary],
-    ) -> Result<()> {
+    fn summarise(&self, weights: &RowWeights, columns: Pick, out: &mut [Summary]) -> Result<()> {
         let run = |rows: &[u32], values: &[f64]| {
             rows.iter().zip(values).fold([0.0; 3], |[linear, squares, cross], (&i, d)| {
                 let weighted = weights.shares[i as usize] * d;
@@ -99,7 +94,7 @@ impl Passes for Csc<'_> {
                 ]
             })
         };
-        for (j, summary) in columns.zip(out) {
+        for (j, summary) in columns.iter().zip(out) {
             let (rows, values) = self.column(j);
             *summary = Summary::from_sums(0.0, sum_entries(rows, values, run));
             // The variance has cancelled: measure from one of the column's own values instead.

@@ -10,8 +10,9 @@ use super::{Columns, Design};
 use crate::error::Result;
 use crate::linalg::kernels::{axpy, dot};
 use crate::linalg::summation::sum_entries;
-use crate::linalg::{CentredSparse, Matrix};
-use crate::runtime::memory::grow;
+use crate::linalg::{CentredSparse, LANES, Lanes, column, column_mut, copy_lane, side_by_side};
+use crate::runtime::memory::{grow, zeros};
+use crate::runtime::pieces;
 use crate::storage::{Csc, Pick};
 
 const WHAT: &str = "a copy of the columns in use";
@@ -113,12 +114,34 @@ impl Columns for SparseColumns<'_> {
         Ok(())
     }
 
-    fn subtract_fits(&self, betas: MatRef<f64>, out: &mut Matrix) -> Result<()> {
+    fn dots_with_many(&self, at: Pick, vectors: MatRef<f64>, mut out: MatMut<f64>) -> Result<()> {
+        let (at, count): (Vec<usize>, _) = (at.iter().collect(), vectors.ncols());
+        if count < LANES_FROM {
+            return (0..count)
+                .try_for_each(|k| self.dots(&at, column(vectors, k), column_mut(out.rb_mut(), k)));
+        }
+        let mut all = vec![0.0; self.shifts.len()];
+        for batch in pieces(0..count, LANES) {
+            let lanes = side_by_side(batch.clone().map(|k| column(vectors, k)), self.n_rows())?;
+            let mut dots: Vec<Lanes<f64>> = zeros(all.len(), WHAT)?;
+            self.view().add_dots(&lanes, &mut dots, &self.design.context)?;
+            for (lane, k) in batch.enumerate() {
+                copy_lane(&dots, lane, &mut all);
+                column_mut(out.rb_mut(), k).iter_mut().zip(&at).for_each(|(out, &j)| *out = all[j]);
+            }
+        }
+        Ok(())
+    }
+
+    fn subtract_fits(&self, betas: MatRef<f64>, mut out: MatMut<f64>) -> Result<()> {
         if betas.ncols() >= LANES_FROM {
-            return self.view().subtract_matrix_fits(betas, out.view_mut(), &self.design.context);
+            return self.view().subtract_matrix_fits(betas, out, &self.design.context);
         }
         (0..betas.ncols()).try_for_each(|k| {
-            self.add(betas.col(k).iter().map(|beta| -beta).enumerate(), out.col_mut(k));
+            self.add(
+                betas.col(k).iter().map(|beta| -beta).enumerate(),
+                column_mut(out.rb_mut(), k),
+            );
             self.design.context.check()
         })
     }

@@ -1,5 +1,6 @@
 //! Z and u, as far as they are known: from rows, from moments, or both.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use faer::ColRef;
@@ -23,8 +24,9 @@ pub(crate) struct Standardised<'a> {
     /// Whether the caller can make precise moments if it is asked to.
     pub can_read_again: bool,
     pub scaling: Vec<Scaling>,
-    pub response: Scaling,
-    /// Zᵀu
+    /// One for each output. They share a multiplier, which gives all u together the length 1.
+    pub responses: Vec<Scaling>,
+    /// Zᵀu, by column and then by output. With several outputs, it comes with the Gram matrix only.
     pub correlations: Vec<f64>,
     pub centred: bool,
     /// The n of the objective.
@@ -32,10 +34,11 @@ pub(crate) struct Standardised<'a> {
 }
 
 impl<'a> Standardised<'a> {
-    /// `summaries` are those of the columns of x and, last, of y.
+    /// `summaries` are those of the columns of x and then of the `responses` of y.
     pub fn new(
         data: Option<Data<'a>>,
         summaries: &[Summary],
+        responses: usize,
         count: usize,
         centred: bool,
     ) -> Result<Self> {
@@ -43,15 +46,21 @@ impl<'a> Standardised<'a> {
             Scaling::of(summary, centred)
                 .map_err(|mean_square| out_of_range(argument, column, mean_square))
         };
-        let (columns, y) = (&summaries[..summaries.len() - 1], &summaries[summaries.len() - 1]);
-        let response = scaling(y, "y", None)?;
+        let (columns, ys) = summaries.split_at(summaries.len() - responses);
+        let mut responses = ys.iter().map(|y| scaling(y, "y", None)).collect::<Result<Vec<_>>>()?;
+        let varying = responses.iter().map(|y| y.multiplier).filter(|&multiplier| multiplier > 0.0);
+        let multiplier = varying.reduce(|a, b| a.recip().hypot(b.recip()).recip()).unwrap_or(0.0);
+        responses.iter_mut().for_each(|y| y.multiplier = multiplier);
         let scaling = columns.iter().enumerate().map(|(j, x)| scaling(x, "x", Some(j)));
         let scaling = scaling.collect::<Result<Vec<_>>>()?;
         let correlation = |(x, scaling): (&Summary, &Scaling)| {
-            let product = x.covariance + if centred { 0.0 } else { x.mean() * y.mean() };
-            product * scaling.multiplier * response.multiplier
+            let product = x.covariance + if centred { 0.0 } else { x.mean() * ys[0].mean() };
+            product * scaling.multiplier * multiplier
         };
-        let correlations = columns.iter().zip(&scaling).map(correlation).collect();
+        let correlations = match ys {
+            [_] => columns.iter().zip(&scaling).map(correlation).collect(),
+            _ => Vec::new(),
+        };
         let (gram, root, can_read_again) = (None, None, false);
         Ok(Self {
             data,
@@ -59,7 +68,7 @@ impl<'a> Standardised<'a> {
             root,
             can_read_again,
             scaling,
-            response,
+            responses,
             correlations,
             centred,
             count,
@@ -71,9 +80,9 @@ impl<'a> Standardised<'a> {
         let (p, summaries) = (moments.n_columns(), moments.summaries());
         // The moments of a training subset count its other rows too, at weight 0.
         let count = data.as_ref().map_or(moments.count(), |data| data.count);
-        let mut this = Self::new(data, &summaries, count, centred)?;
+        let mut this = Self::new(data, &summaries, moments.n_responses(), count, centred)?;
 
-        let scaling = || this.scaling.iter().chain([&this.response]);
+        let scaling = || this.scaling.iter().chain(&this.responses);
         let multipliers: Vec<f64> =
             scaling().map(|s| s.multiplier / moments.weight().sqrt()).collect();
         let uncentred = |(summary, scaling): (&Summary, &Scaling)| {
@@ -88,7 +97,13 @@ impl<'a> Standardised<'a> {
             }
         }
         this.gram = Some(gram);
-        if let Some(unscaled) = moments.root() {
+        if moments.n_responses() > 1 {
+            let cells = (0..p).flat_map(|j| (p..summaries.len()).map(move |k| (j, k)));
+            let correlation = |(j, k)| {
+                moments.scatter()[(j, k)] * multipliers[j] * multipliers[k] + means[j] * means[k]
+            };
+            this.correlations = cells.map(correlation).collect();
+        } else if let Some(unscaled) = moments.root() {
             let mut root = Matrix::zeros(unscaled.nrows() + 1, p + 1, GRAM)?;
             for j in 0..=p {
                 let entries = unscaled.col(j).iter().map(|entry| entry * multipliers[j]);
@@ -106,26 +121,42 @@ impl<'a> Standardised<'a> {
         self.scaling.len()
     }
 
+    pub fn outputs(&self) -> usize {
+        self.responses.len()
+    }
+
+    /// What takes y, or a linear predictor, to the solvers' units; 0 if there is nothing to fit.
+    pub fn response_multiplier(&self) -> f64 {
+        self.responses[0].multiplier
+    }
+
     /// Computes the Gram matrix from the columns.
     pub fn form_gram(&mut self, context: &Context) -> Result<()> {
         let (p, mut gram) = (self.n_columns(), None);
+        let mut correlations = None;
         if let Some(rows) = self.rows_of(&(0..p).collect::<Vec<_>>(), context)? {
+            correlations = (self.outputs() > 1)
+                .then(|| super::correlations(&*rows.columns, 0..p, &rows.response))
+                .transpose()?;
             let gram = gram.insert(Matrix::zeros(p, p, GRAM)?);
             rows.columns.gram(Pick::Run(0, p), Pick::Run(0, p), gram.view_mut())?;
             mirror_lower(gram.view_mut());
         }
         self.gram = gram;
+        self.correlations = correlations.unwrap_or(std::mem::take(&mut self.correlations));
         Ok(())
     }
 
     pub fn design(&self, context: &Context) -> Option<Arc<Design<'_>>> {
         let data = self.data.as_ref()?;
-        let root_weights: Vec<f64> = data.shares().map(f64::sqrt).collect();
-        let response =
-            data.y.iter().zip(&root_weights).map(|(&y, root)| self.response.apply(y) * root);
+        let root_weights: Vec<f64> = data.rows.shares().into_iter().map(f64::sqrt).collect();
+        let columns = data.rows.y.chunks(data.rows.len).zip(&self.responses);
+        let response = columns.flat_map(|(y, scaling)| {
+            y.iter().zip(&root_weights).map(|(&y, root)| scaling.apply(y) * root)
+        });
         Some(Arc::new(Design {
             x: &*data.x.0,
-            scaling: &self.scaling,
+            scaling: Cow::Borrowed(&self.scaling),
             centred: self.centred,
             response: response.collect(),
             root_weights,
@@ -146,7 +177,11 @@ impl<'a> Standardised<'a> {
             return Ok(Some(rows));
         }
         let Some(root) = &self.root else {
-            return if self.can_read_again { Err(Error::NeedsPreciseMoments) } else { Ok(None) };
+            return if self.can_read_again && self.outputs() == 1 {
+                Err(Error::NeedsPreciseMoments)
+            } else {
+                Ok(None)
+            };
         };
         let mut picked = Matrix::zeros(root.rows(), columns.len() + 1, GRAM)?;
         for (k, &j) in columns.iter().chain([&self.n_columns()]).enumerate() {

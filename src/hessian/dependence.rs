@@ -6,6 +6,7 @@ use crate::design::Rows;
 use crate::error::Result;
 use crate::linalg::kernels::{axpy, dot};
 use crate::linalg::{LANES, Matrix, PivotedCholesky, mirror_lower};
+use crate::storage::Pick;
 
 const WHAT: &str = "the check for collinear columns";
 /// A squared pivot above this has several right digits; one below it makes a suspect.
@@ -59,7 +60,7 @@ impl Dependence {
                 factor.solve(corrections.view_mut());
                 axpy(1.0, corrections.data(), combinations.data_mut());
                 let mut left = Matrix::zeros(rows.len(), suspects.len(), WHAT)?;
-                rows.columns.subtract_fits(combinations.view(), &mut left)?;
+                rows.columns.subtract_fits(combinations.view(), left.view_mut())?;
                 for (k, is_exact) in is_exact.iter_mut().enumerate() {
                     *is_exact = dot(left.col(k), left.col(k)).sqrt() <= noise(combinations.col(k));
                 }
@@ -67,7 +68,11 @@ impl Dependence {
                     break;
                 }
                 corrections.data_mut().fill(0.0);
-                rows.columns.dots_with_many(&left, &mut corrections)?;
+                rows.columns.dots_with_many(
+                    Pick::Run(0, size),
+                    left.view(),
+                    corrections.view_mut(),
+                )?;
             }
             for (k, &j) in suspects.iter().enumerate().filter(|&(k, _)| is_exact[k]) {
                 let uncertainty = noise(combinations.col(k)) / factor.least_pivot().sqrt();

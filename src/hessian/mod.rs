@@ -3,18 +3,20 @@
 //! H is costly and is kept; c is cheap and is an argument. Solvers number the columns by their
 //! place here.
 
+mod coupled;
 mod dependence;
 pub mod policy;
 
-use faer::MatMut;
 use faer::reborrow::ReborrowMut;
+use faer::{MatMut, MatRef};
 
+pub use coupled::Coupled;
 pub use dependence::Dependence;
 
 use crate::design::Columns;
 use crate::error::{Error, Result};
 use crate::linalg::kernels::{add_columns, axpy};
-use crate::linalg::{CentredSparse, Matrix, mirror_lower};
+use crate::linalg::{CentredSparse, Matrix, mirror_lower, multiply_in_parallel};
 use crate::runtime::{Context, READ_COST};
 use crate::storage::Pick;
 
@@ -24,6 +26,8 @@ pub struct Hessian<'a> {
     every: Vec<usize>,
     /// Z itself, or any other square root of H.
     columns: Option<Box<dyn Columns + 'a>>,
+    /// What stands in for columns where H has no square root at hand.
+    coupled: Option<Coupled<'a>>,
     gram: Gram<'a>,
     /// The solver's wish for or against a Gram matrix.
     use_gram: Option<bool>,
@@ -37,7 +41,8 @@ enum Gram<'a> {
     None,
 }
 
-/// H with its linear term c.
+/// H with its linear term c. Several responses share H: then c and β have that many entries for
+/// each place, side by side.
 #[derive(Clone, Copy)]
 pub struct Quadratic<'q> {
     pub hessian: &'q Hessian<'q>,
@@ -45,7 +50,42 @@ pub struct Quadratic<'q> {
 }
 
 impl Quadratic<'_> {
-    /// `c − Hβ`, for the places from `first` on.
+    pub fn outputs(&self) -> usize {
+        self.linear.len() / self.hessian.len().max(1)
+    }
+
+    /// `H · vector`, for any number of responses.
+    pub fn times(&self, vector: &[f64]) -> Result<Vec<f64>> {
+        let (hessian, outputs) = (self.hessian, self.outputs());
+        let mut product = vec![0.0; vector.len()];
+        if let Some(gram) = hessian.gram().filter(|_| outputs > 1) {
+            let out = MatMut::from_column_major_slice_mut(&mut product, outputs, hessian.len());
+            let vectors = MatRef::from_column_major_slice(vector, outputs, hessian.len());
+            multiply_in_parallel(out, 1.0, vectors, gram.view(), &hessian.context)?;
+            return Ok(product);
+        }
+        for output in 0..outputs {
+            let entries = vector.iter().skip(output).step_by(outputs).copied().enumerate();
+            let (at, weights): (Vec<usize>, Vec<f64>) =
+                entries.filter(|entry| entry.1 != 0.0).unzip();
+            let mut part = vec![0.0; hessian.len()];
+            hessian.add_times(&at, &weights, &mut part)?;
+            product
+                .iter_mut()
+                .skip(output)
+                .step_by(outputs)
+                .zip(part)
+                .for_each(|(out, value)| *out = value);
+        }
+        Ok(product)
+    }
+
+    /// `c − Hβ`, for any number of responses.
+    pub fn gradient(&self, beta: &[f64]) -> Result<Vec<f64>> {
+        Ok(self.linear.iter().zip(self.times(beta)?).map(|(c, product)| c - product).collect())
+    }
+
+    /// `c − Hβ` of one response, for the places from `first` on.
     pub fn gradient_from(&self, first: usize, beta: &[f64]) -> Result<Vec<f64>> {
         let (mut at, mut weights, mut count) = (vec![0; beta.len()], vec![0.0; beta.len()], 0);
         for (k, &value) in beta.iter().enumerate() {
@@ -67,7 +107,15 @@ impl<'a> Hessian<'a> {
         context: &Context,
     ) -> Self {
         let (context, every) = (context.clone(), (0..gram.columns()).collect());
-        Self { context, every, columns: None, gram: Gram::Given(gram), use_gram, rank_bound }
+        Self {
+            context,
+            every,
+            columns: None,
+            coupled: None,
+            gram: Gram::Given(gram),
+            use_gram,
+            rank_bound,
+        }
     }
 
     /// H on no columns yet: `push` adds them to the empty `columns`.
@@ -77,14 +125,42 @@ impl<'a> Hessian<'a> {
         use_gram: Option<bool>,
         context: &Context,
     ) -> Result<Self> {
-        let gram = Gram::Cached(Matrix::zeros(0, 0, "the Gram matrix of the columns in use")?);
-        let (context, every, columns) = (context.clone(), Vec::new(), Some(columns));
-        Ok(Self { context, every, columns, gram, use_gram, rank_bound })
+        Ok(Self { columns: Some(columns), ..Self::empty(rank_bound, use_gram, context)? })
     }
 
-    /// Adds these columns of x.
+    /// H on no slopes yet: `push` adds them to `coupled`.
+    pub fn from_coupled(
+        coupled: Coupled<'a>,
+        rank_bound: usize,
+        use_gram: Option<bool>,
+        context: &Context,
+    ) -> Result<Self> {
+        Ok(Self { coupled: Some(coupled), ..Self::empty(rank_bound, use_gram, context)? })
+    }
+
+    fn empty(rank_bound: usize, use_gram: Option<bool>, context: &Context) -> Result<Self> {
+        let gram = Gram::Cached(Matrix::zeros(0, 0, "the Gram matrix of the columns in use")?);
+        let (context, every) = (context.clone(), Vec::new());
+        Ok(Self { context, every, columns: None, coupled: None, gram, use_gram, rank_bound })
+    }
+
+    /// Adds these columns of x or, to a coupled Hessian, these slopes.
     pub fn push(&mut self, new: &[usize]) -> Result<()> {
         let (old, len) = (self.len(), self.len() + new.len());
+        if let Some(coupled) = &mut self.coupled {
+            coupled.slopes.extend(new);
+            self.every.extend(old..len);
+            if !self.pays_to_cache(len) {
+                self.gram = Gram::None;
+            } else if let (Gram::Cached(gram), Some(coupled)) = (&mut self.gram, &self.coupled) {
+                gram.resize(len, len)?;
+                coupled.fill(old..len, gram.view_mut())?;
+                let (_, cross, mut mirrored, corner) = gram.view_mut().split_at_mut(old, old);
+                mirrored.copy_from(cross.transpose());
+                mirror_lower(corner.transpose_mut());
+            }
+            return Ok(());
+        }
         let Some(columns) = &mut self.columns else { return Ok(()) };
         columns.push(new)?;
         self.every.extend(old..len);
@@ -135,6 +211,24 @@ impl<'a> Hessian<'a> {
         self.columns.as_ref().map(|columns| columns.n_rows())
     }
 
+    /// Whether blocks of H can be had, to factor.
+    pub fn has_blocks(&self) -> bool {
+        self.gram().is_some() || self.columns.is_some()
+    }
+
+    /// About the multiply-adds of a product with `count` places.
+    pub fn product_cost(&self, count: usize) -> usize {
+        let columns =
+            self.columns.as_deref().or(self.coupled.as_ref().map(|coupled| &*coupled.columns));
+        match (self.gram(), columns) {
+            (None, Some(columns)) => match columns.sparse() {
+                Some(z) => READ_COST * (z.values.len() + z.n_rows()),
+                None => columns.n_rows() * (self.len() + count),
+            },
+            _ => self.len() * count,
+        }
+    }
+
     pub fn sparse_columns(&self) -> Option<CentredSparse<'_>> {
         self.columns.as_ref()?.sparse()
     }
@@ -180,6 +274,9 @@ impl<'a> Hessian<'a> {
         weights: &[f64],
         out: &mut [f64],
     ) -> Result<()> {
+        if let Some(coupled) = &self.coupled {
+            return coupled.times(left, right, weights, out);
+        }
         let columns = self.columns()?;
         let mut fit = vec![0.0; columns.n_rows()];
         columns.combine(right, weights, &mut fit)?;

@@ -55,10 +55,15 @@ pub fn pays_to_densify(columns: &dyn Columns, width: usize, needed: bool) -> boo
 impl Hessian<'_> {
     /// Whether to keep the Gram matrix of `len` columns.
     pub(super) fn pays_to_cache(&self, len: usize) -> bool {
-        let (Gram::Cached(_), Some(columns)) = (&self.gram, &self.columns) else { return false };
-        let pays = match columns.sparse_entries(&self.every) {
-            Some(entries) => len * len <= 2 * DENSE_ADVANTAGE * (entries + columns.n_rows()),
-            None => len <= WIDEST_CACHED * columns.n_rows(),
+        let (columns, outputs) = match (&self.gram, &self.coupled, &self.columns) {
+            (Gram::Cached(_), Some(coupled), _) => (&*coupled.columns, coupled.outputs),
+            (Gram::Cached(_), _, Some(columns)) => (&**columns, 1),
+            _ => return false,
+        };
+        let rows = columns.n_rows() * outputs;
+        let pays = match columns.sparse() {
+            Some(z) => len * len <= 2 * DENSE_ADVANTAGE * (z.values.len() + rows),
+            None => len <= WIDEST_CACHED * rows,
         };
         self.use_gram.unwrap_or(pays) && self.context.affords(len, len)
     }

@@ -5,6 +5,8 @@ use crate::error::Result;
 use crate::runtime::memory::grow;
 
 const WHAT: &str = "the slopes";
+/// Sorting an entry takes about as long as looking at this many rows.
+const SORTING_COST: usize = 16;
 
 /// Compressed sparse columns, each with increasing indices.
 #[derive(Clone, Debug, PartialEq)]
@@ -40,6 +42,12 @@ impl Compressed {
 
     /// The rows that have an entry, in order.
     pub fn support(&self) -> Vec<usize> {
+        if self.indices.len() < self.rows / SORTING_COST {
+            let mut used = self.indices.clone();
+            used.sort_unstable();
+            used.dedup();
+            return used;
+        }
         let mut used = vec![false; self.rows];
         self.indices.iter().for_each(|&i| used[i] = true);
         (0..self.rows).filter(|&i| used[i]).collect()

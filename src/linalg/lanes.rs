@@ -6,6 +6,9 @@ use std::array::from_fn;
 use bytemuck::Zeroable;
 use pulp::Simd;
 
+use crate::error::Result;
+use crate::runtime::memory::zeros;
+
 /// One cache line of `f32`.
 pub const LANES: usize = 16;
 
@@ -67,4 +70,20 @@ impl Lanes<f64> {
         add_product(a, b) = |simd, own| simd.mul_add_e_f64s(a, b, own);
         plus(other) = |simd, own| simd.add_f64s(own, other);
     }
+}
+
+/// Up to `LANES` vectors of `len` entries, one in each lane.
+pub fn side_by_side<'v>(
+    vectors: impl Iterator<Item = &'v [f64]>,
+    len: usize,
+) -> Result<Vec<Lanes<f64>>> {
+    let mut lanes: Vec<Lanes<f64>> = zeros(len, "several vectors side by side")?;
+    for (lane, vector) in vectors.enumerate() {
+        lanes.iter_mut().zip(vector).for_each(|(lanes, &value)| lanes.0[lane] = value);
+    }
+    Ok(lanes)
+}
+
+pub fn copy_lane(lanes: &[Lanes<f64>], lane: usize, out: &mut [f64]) {
+    out.iter_mut().zip(lanes).for_each(|(out, lanes)| *out = lanes.0[lane]);
 }

@@ -164,3 +164,12 @@ impl Matrix {
         MatMut::from_column_major_slice_mut(self.data_mut(), stride, columns).subrows_mut(0, rows)
     }
 }
+
+/// Column j of a view that is stored by columns.
+pub fn column(matrix: MatRef<'_, f64>, j: usize) -> &[f64] {
+    matrix.col(j).try_as_col_major().expect("the view is stored by columns").as_slice()
+}
+
+pub fn column_mut(matrix: MatMut<'_, f64>, j: usize) -> &mut [f64] {
+    matrix.col_mut(j).try_as_col_major_mut().expect("the view is stored by columns").as_slice_mut()
+}

@@ -2,15 +2,20 @@
 
 use std::ops::Range;
 
-use super::{Coefficients, Model};
+use super::{Baseline, Coefficients, Model, Predictor, Schema};
 use crate::certificate::{Status, Verdict};
 use crate::error::Result;
+use crate::loss::Family;
 use crate::solver::{Route, Steps};
 
 /// Solutions, one per λ, in the order that the λ were given.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Path {
+    /// The loss.
+    pub family: Family,
+    /// The mix.
+    pub alpha: f64,
     /// The penalties.
     pub lambdas: Vec<f64>,
     /// The intercepts and slopes, on the original scale.
@@ -18,25 +23,30 @@ pub struct Path {
     /// The certificate: the largest KKT violation over all columns, less what rounding explains,
     /// as a share of the column's L1 threshold.
     pub optimality: Vec<f64>,
-    /// A bound on how far the objective is above its minimum, as a share of the variance of y.
+    /// A bound on how far the objective is above its minimum, as a share of the null deviance
+    /// per row: for squared error, of the variance of y.
     pub gaps: Vec<f64>,
     /// Whether each λ was solved and, if not, why. The best iterate then stands in.
     pub statuses: Vec<Status>,
     /// Whether each status is [`Status::Solved`].
     pub converged: Vec<bool>,
-    /// The share of the response's weighted sum of squares that is explained.
+    /// The share of the null deviance that is explained: R², for squared error.
     pub r_squared: Vec<f64>,
     /// The solver's work.
     pub steps: Vec<Steps>,
+    /// The columns whose slopes grow without bound, where a status is [`Status::Diverges`].
+    pub diverging: Vec<usize>,
+    /// For Cox's model, the baseline hazard at each λ.
+    pub baseline: Option<Baseline>,
     #[doc(hidden)]
     pub routes: Vec<Route>,
+    needs_offset: bool,
 }
 
 /// One λ of a path.
 pub(crate) struct Solution {
     pub lambda: f64,
-    pub intercept: f64,
-    pub slopes: Vec<(usize, f64)>,
+    pub predictors: Vec<Predictor>,
     pub verdict: Verdict,
     pub status: Status,
     pub steps: Steps,
@@ -61,7 +71,15 @@ impl Path {
 
     /// The model at the k-th λ, if there is one.
     pub fn model(&self, k: usize) -> Option<Model> {
-        Some(Model { lambda: *self.lambdas.get(k)?, coefficients: self.coefficients.only(k) })
+        Some(Model {
+            family: self.family,
+            alpha: self.alpha,
+            lambda: *self.lambdas.get(k)?,
+            coefficients: self.coefficients.only(k..k + 1),
+            needs_offset: self.needs_offset,
+            baseline: self.baseline.as_ref().map(|baseline| baseline.only(k)),
+            schema: Schema::default(),
+        })
     }
 
     /// The model at each λ in turn.
@@ -69,10 +87,20 @@ impl Path {
         Models { path: self, left: 0..self.len() }
     }
 
-    pub(crate) fn new(n_columns: usize) -> Self {
+    pub(crate) fn new(
+        family: Family,
+        alpha: f64,
+        coefficients: Coefficients,
+        needs_offset: bool,
+    ) -> Self {
         Self {
+            family,
+            alpha,
+            needs_offset,
+            diverging: Vec::new(),
+            baseline: None,
             lambdas: Vec::new(),
-            coefficients: Coefficients::new(n_columns),
+            coefficients,
             optimality: Vec::new(),
             gaps: Vec::new(),
             statuses: Vec::new(),
@@ -84,7 +112,7 @@ impl Path {
     }
 
     pub(crate) fn push(&mut self, solution: Solution) -> Result<()> {
-        self.coefficients.push(solution.intercept, solution.slopes)?;
+        self.coefficients.extend(solution.predictors)?;
         self.lambdas.push(solution.lambda);
         self.optimality.push(solution.verdict.optimality());
         self.gaps.push(solution.verdict.gap);
@@ -106,10 +134,8 @@ impl Path {
         }
         let mut order: Vec<usize> = (0..ranks.len()).collect();
         order.sort_by_key(|&k| ranks[k]);
-        let mut coefficients = Coefficients::new(self.coefficients.n_columns());
-        for &k in &order {
-            coefficients.push(self.coefficients.intercepts()[k], self.coefficients.nonzero(k))?;
-        }
+        let mut coefficients = self.coefficients.only(0..0);
+        order.iter().try_for_each(|&k| coefficients.extend(self.coefficients.outputs_of(k)))?;
         Ok(Self {
             lambdas: take(&self.lambdas, &order),
             coefficients,
@@ -120,6 +146,7 @@ impl Path {
             r_squared: take(&self.r_squared, &order),
             steps: take(&self.steps, &order),
             routes: take(&self.routes, &order),
+            ..self
         })
     }
 }

@@ -9,9 +9,9 @@ use crate::error::Result;
 use crate::model::{Path, Solution};
 use crate::penalty::{Level, clamp};
 use crate::problem::Problem;
-use crate::restricted::{BATCH, NullModel, Restricted, Screen};
+use crate::restricted::{BATCH, NullModel, Redundancy, Restricted, Screen, centre_outputs};
 use crate::runtime::Context;
-use crate::solver::{Attempt, Goal, LeastSquares, Ridge, Route, Solver, Stage, Steps, Trail};
+use crate::solver::{Attempt, Goal, LeastSquares, Ridge, Route, Stage, Steps, Trail};
 
 /// The tolerance where the problem is linear, and more digits cost next to nothing.
 const LINEAR_EPS: f64 = 1e-12;
@@ -65,10 +65,12 @@ impl<'a> Driver<'a> {
         if let Some(smallest) = smallest
             && alpha == 0.0
             && !options.solver.needs_columns()
+            && problem.objective.is_least_squares()
             && Ridge::applies(terms)
         {
             restricted.admit_all()?;
-            restricted.loss.expect_ridge(&restricted.set, smallest)?;
+            let (loss, set) = restricted.least_squares()?;
+            loss.expect_ridge(set, smallest)?;
         }
         let lambda_max = null.lambda_max(alpha);
         let top = match lambda_max.is_finite() {
@@ -83,11 +85,11 @@ impl<'a> Driver<'a> {
             options,
             trail: Trail::new(null.start(&mut restricted, top)?),
             restricted,
-            screen: Screen::new(terms, &null.gradient, top.lambda()),
+            screen: Screen::new(&problem.objective, &null.gradient, top.lambda()),
             stops: schedule(problem, lambdas, lambda_max, start),
             reach: FIRST_REACH,
             carried: Steps::default(),
-            path: Path::new(problem.n_columns()),
+            path: problem.empty_path(alpha),
             solved: Vec::new(),
         })
     }
@@ -116,18 +118,27 @@ impl<'a> Driver<'a> {
             )?;
             self.settle(attempts, verdicts)?;
         }
+        self.path.diverging = [&self.null.diverging[..], &self.restricted.diverging].concat();
+        self.path.diverging.sort_unstable();
+        self.path.diverging.dedup();
         self.path.in_order(&self.solved)
     }
 
     /// Whether the null model solves `stop`.
     fn is_null(&self, stop: &Stop) -> bool {
         stop.lambda >= self.null.lambda_max(self.alpha)
-            && self.null.verdict.status(self.options.eps, false) == Status::Solved
+            && matches!(
+                self.null.verdict.status(self.options.eps, false),
+                Status::Solved | Status::Diverges
+            )
             && !self.is_least_squares(stop)
     }
 
     fn is_least_squares(&self, stop: &Stop) -> bool {
-        stop.lambda == 0.0 && LeastSquares::applies(&self.problem.objective.terms)
+        let objective = &self.problem.objective;
+        stop.lambda == 0.0
+            && objective.is_least_squares()
+            && LeastSquares::applies(&objective.terms)
     }
 
     /// How many stops to attempt before the next pass over x.
@@ -157,15 +168,21 @@ impl<'a> Driver<'a> {
     fn screen(&mut self, count: usize) -> Result<()> {
         if self.is_least_squares(&self.stops[0]) && self.stops[0].stage == Stage::First {
             self.restricted.admit_all()?;
-            return self.restricted.loss.expect_least_squares(&self.restricted.set);
+            let (loss, set) = self.restricted.least_squares()?;
+            return loss.expect_least_squares(set);
+        }
+        if self.stops[0].lambda == 0.0 && !self.problem.objective.is_least_squares() {
+            return self.restricted.admit_all();
         }
         if self.takes_run() && RUN_COLUMNS * self.restricted.set.len() > self.problem.n_columns() {
             self.restricted.admit_all()?;
         }
         let guesses = self.stops.iter().take(count).filter_map(|stop| stop.guess.as_ref());
-        let mut columns: Vec<usize> = guesses.flatten().map(|entry| entry.0).collect();
+        let mut columns: Vec<usize> =
+            guesses.flatten().map(|entry| entry.0 / self.problem.n_outputs()).collect();
         let level = Level::new(self.alpha, self.stops[count - 1].lambda);
-        let in_use = n_nonzero(&self.trail.last.beta).max(columns.len() / count);
+        let in_use =
+            self.restricted.set.n_nonzero(&self.trail.last.beta).max(columns.len() / count);
         let most = if self.alpha == 0.0 { usize::MAX } else { in_use.max(LEAST_CANDIDATES) };
         columns.extend(self.screen.candidates(&self.restricted.set, level, most));
         self.restricted.admit(columns)
@@ -175,8 +192,7 @@ impl<'a> Driver<'a> {
     fn solve(&mut self, count: usize) -> Result<Vec<Attempt>> {
         let goals: Vec<Goal> = (0..count).map(|k| self.goal(k)).collect();
         let (stops, options) = (&self.stops, self.options);
-        let is_last =
-            |k: usize, attempt: &Attempt| is_too_full(options, &stops[k], &attempt.point.beta);
+        let is_last = |k: usize, nonzero: usize| is_too_full(options, &stops[k], nonzero);
         let attempts = self.restricted.solve(&goals, self.trail.clone(), is_last)?;
         self.stops
             .iter_mut()
@@ -230,13 +246,13 @@ impl<'a> Driver<'a> {
     fn retry(&self, stop: &Stop, attempt: &Attempt, verdict: &Verdict) -> Option<Stage> {
         let eps = self.eps(stop);
         let missed_column = verdict.outside > eps && verdict.outside >= verdict.inside;
-        let is_default = matches!(self.options.solver, Solver::ActiveSet { .. });
+        let is_default = self.options.solver.is_default();
         let status = self.status(stop, verdict);
         if missed_column {
             Some(stop.stage)
         } else if stop.stage == Stage::Precise
             || attempt.exact_to.is_some()
-            || status == Status::IterationLimit
+            || matches!(status, Status::IterationLimit | Status::Diverges)
         {
             None
         } else if verdict.optimality() > eps && stop.stage == Stage::First {
@@ -249,6 +265,8 @@ impl<'a> Driver<'a> {
     }
 
     fn status(&self, stop: &Stop, verdict: &Verdict) -> Status {
+        let verdict =
+            Verdict { diverges: verdict.diverges || self.null.verdict.diverges, ..*verdict };
         verdict.status(self.options.eps, stop.steps.outer >= self.options.solver.max_iterations())
     }
 
@@ -256,16 +274,15 @@ impl<'a> Driver<'a> {
     fn accept(&mut self, mut beta: Vec<f64>, verdict: Verdict, route: Route) -> Result<()> {
         let Some(stop) = self.stops.pop_front() else { return Ok(()) };
         self.carried += stop.steps;
-        self.null.redundancy.shorten(&self.restricted.set, &mut beta);
-        if is_too_full(self.options, &stop, &beta) {
+        self.make_unique(stop.lambda, &verdict, &mut beta)?;
+        if is_too_full(self.options, &stop, self.restricted.set.n_nonzero(&beta)) {
             self.stops.clear();
         } else if let Some(index) = stop.wanted {
-            let (intercept, slopes) = self.problem.original(self.restricted.set.by_column(&beta));
+            let predictors = self.problem.original(self.restricted.set.by_column(&beta));
             let (status, steps) = (self.status(&stop, &verdict), std::mem::take(&mut self.carried));
             self.path.push(Solution {
                 lambda: stop.lambda,
-                intercept,
-                slopes,
+                predictors,
                 verdict,
                 status,
                 steps,
@@ -273,6 +290,19 @@ impl<'a> Driver<'a> {
             })?;
             self.solved.push(index);
             self.restricted.context.count_solved();
+        }
+        Ok(())
+    }
+
+    /// Where many solutions have the same objective, picks the one that the contract names.
+    fn make_unique(&self, lambda: f64, verdict: &Verdict, beta: &mut [f64]) -> Result<()> {
+        let (objective, set) = (&self.problem.objective, &self.restricted.set);
+        self.null.redundancy.shorten(set, beta);
+        if lambda == 0.0 && set.is_whole() && !objective.is_least_squares() && !verdict.diverges {
+            Redundancy::of(&self.restricted, |_| true)?.shorten(set, beta);
+        }
+        if objective.is_shift_invariant {
+            centre_outputs(set, Level::new(self.alpha, lambda), beta);
         }
         Ok(())
     }
@@ -288,10 +318,6 @@ impl<'a> Driver<'a> {
     }
 }
 
-fn is_too_full(options: &Options, stop: &Stop, beta: &[f64]) -> bool {
-    stop.wanted.is_some() && options.max_nonzero.is_some_and(|most| n_nonzero(beta) > most)
-}
-
-fn n_nonzero(beta: &[f64]) -> usize {
-    beta.iter().filter(|&&beta| beta != 0.0).count()
+fn is_too_full(options: &Options, stop: &Stop, nonzero: usize) -> bool {
+    stop.wanted.is_some() && options.max_nonzero.is_some_and(|most| nonzero > most)
 }

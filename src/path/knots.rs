@@ -5,10 +5,11 @@ use std::ops::ControlFlow;
 use super::Options;
 use crate::certificate::{Status, zero_negligible};
 use crate::error::{Result, require};
+use crate::hessian::Quadratic;
 use crate::model::{Event, Path, Solution};
 use crate::penalty::{Level, at_level};
 use crate::problem::Problem;
-use crate::restricted::{BATCH, Restricted, Screen};
+use crate::restricted::{BATCH, Restricted, Screen, WorkingSet};
 use crate::solver::{Attempt, Form, Lars, Point, Route, Solver, Steps, Turn};
 
 /// A leg resolves its turns only as a share of its first λ, so it takes λ down by no more than this.
@@ -37,7 +38,7 @@ impl Problem<'_> {
     /// It always uses LARS; `options.solver` only lends its `use_gram`.
     ///
     /// # Errors
-    /// On a bad argument, a lack of memory, or an interruption.
+    /// For any problem but that of one Gaussian response without groups; on a bad argument, a lack of memory, or an interruption.
     pub fn lars_path(&self, ridge: f64, options: &Options) -> Result<(Path, Vec<Event>)> {
         require(
             ridge >= 0.0 && ridge.is_finite(),
@@ -52,17 +53,19 @@ impl Problem<'_> {
         let mut restricted = Restricted::new(&self.objective, solver, &context)?;
         restricted.admit_all()?;
         let start = null.start(&mut restricted, Level { l1: null.l1_max, l2: ridge })?;
+        let (loss, set) = restricted.least_squares()?;
         let finish = |beta: &[f64], level| {
             let mut beta = beta.to_vec();
-            zero_negligible(&restricted.set.terms, level, &mut beta);
-            null.redundancy.shorten(&restricted.set, &mut beta);
-            let slopes = restricted.set.by_column(&beta);
+            zero_negligible(&set.terms, level, &mut beta);
+            null.redundancy.shorten(set, &mut beta);
+            let slopes = set.by_column(&beta);
             options.max_nonzero.is_none_or(|most| slopes.len() <= most).then_some(slopes)
         };
-        let Knots { knots, events, lost_from } = Knots::follow(&restricted, start, finish)?;
+        let Knots { knots, events, lost_from } =
+            Knots::follow(loss.quadratic(), set, start, finish)?;
 
-        let mut screen = Screen::new(&self.objective.terms, &null.gradient, null.l1_max);
-        let (mut path, route) = (Path::new(self.n_columns()), Route::Lars(Form::Primal));
+        let mut screen = Screen::new(&self.objective, &null.gradient, null.l1_max);
+        let (mut path, route) = (self.empty_path(1.0), Route::Lars(Form::Primal));
         for batch in knots.chunks(BATCH) {
             let attempt = |(l1, slopes): &(f64, Vec<(usize, f64)>)| {
                 let beta = restricted.set.by_place(slopes.iter().copied());
@@ -82,8 +85,8 @@ impl Problem<'_> {
                 } else {
                     Status::Stalled
                 };
-                let (intercept, slopes) = self.original(slopes);
-                path.push(Solution { lambda, intercept, slopes, verdict, status, steps, route })?;
+                let predictors = self.original(slopes);
+                path.push(Solution { lambda, predictors, verdict, status, steps, route })?;
             }
         }
         Ok((path, events))
@@ -93,11 +96,12 @@ impl Problem<'_> {
 impl Knots {
     /// Follows the path from `point` down to 0, or until `finish` declines a knot's slopes.
     fn follow(
-        restricted: &Restricted,
+        quadratic: Quadratic,
+        set: &WorkingSet,
         mut point: Point,
         finish: impl Fn(&[f64], Level) -> Option<Vec<(usize, f64)>>,
     ) -> Result<Self> {
-        let (set, quadratic, top) = (&restricted.set, restricted.loss.quadratic(), point.level);
+        let top = point.level;
         let first = finish(&point.beta, top).map(|slopes| (top.l1, slopes));
         let mut this =
             Self { knots: Vec::from_iter(first), events: Vec::new(), lost_from: usize::MAX };
@@ -119,7 +123,7 @@ impl Knots {
                         return ControlFlow::Break(());
                     };
                     this.knots.push((l1, slopes));
-                    restricted.context.count_solved();
+                    quadratic.hessian.context.count_solved();
                 }
                 this.events.push(Event {
                     knot: this.knots.len() - 1,

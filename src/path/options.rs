@@ -8,7 +8,7 @@ use crate::solver::Solver;
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub enum Start<'a> {
-    /// One slope per column, for the first λ that needs solving.
+    /// One slope per column (for each output, side by side), for the first λ that needs solving.
     Slopes(&'a [f64]),
     /// Solutions at these λ, each used where it is nearer than the λ just solved.
     Solutions(&'a [f64], &'a Coefficients),

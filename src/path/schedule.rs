@@ -46,11 +46,16 @@ pub(crate) fn check_lambdas(lambdas: &[f64]) -> Result<()> {
     lambdas.iter().try_for_each(allowed)
 }
 
-pub(crate) fn check_start(start: Start, p: usize) -> Result<()> {
+pub(crate) fn check_start(start: Start, problem: &Problem) -> Result<()> {
     match start {
-        Start::Slopes(slopes) => Along::Columns(p).check("start", slopes, f64::is_finite, FINITE),
+        Start::Slopes(slopes) => Along::Columns(problem.n_columns() * problem.n_outputs()).check(
+            "start",
+            slopes,
+            f64::is_finite,
+            FINITE,
+        ),
         Start::Solutions(lambdas, models) if lambdas.len() == models.len() => {
-            Along::Columns(p).check_length("start", models.n_columns())
+            problem.check_models("start", models)
         }
         Start::Solutions(..) => {
             Err(Error::Invalid("start must have one lambda for each of its solutions".into()))
@@ -103,21 +108,21 @@ fn guess(
     lambda_max: f64,
 ) -> Option<Vec<(usize, f64)>> {
     let distance = |other: f64| if other == lambda { 0.0 } else { (other / lambda).ln().abs() };
-    let slopes: Vec<(usize, f64)> = match start {
+    let guess: Vec<(usize, f64)> = match start {
         _ if lambda >= lambda_max => return None,
         Start::Slopes(slopes) if previous == lambda_max => {
-            slopes.iter().copied().enumerate().collect()
+            let slopes = problem.standardised(slopes.iter().copied().enumerate());
+            slopes.into_iter().chain(problem.objective.intercept_entries()).collect()
         }
         Start::Slopes(_) => return None,
         Start::Solutions(lambdas, models) => {
             let nearest = (0..lambdas.len())
                 .min_by(|&a, &b| distance(lambdas[a]).total_cmp(&distance(lambdas[b])))?;
             (distance(lambdas[nearest]) < distance(previous))
-                .then(|| models.nonzero(nearest).collect())?
+                .then(|| problem.standardised_model(models, nearest))?
         }
     };
-    let guess = problem.standardised(slopes.into_iter());
-    let plausible = guess.len() <= FULLEST_GUESS * problem.n_rows()
+    let plausible = guess.len() <= FULLEST_GUESS * problem.n_rows() * problem.n_outputs()
         && guess.iter().all(|entry| entry.1.abs() < LARGEST_GUESS);
     plausible.then_some(guess)
 }

@@ -1,13 +1,12 @@
 //! Moving solutions towards other slopes, as the Zou-Hastie correction does.
 
 use crate::certificate::Status;
-use crate::error::{Along, Error, Result};
+use crate::error::{Error, Result};
 use crate::model::Coefficients;
-use crate::penalty::{Level, clamp};
+use crate::penalty::clamp;
 use crate::problem::Problem;
-use crate::restricted::{BATCH, Restricted};
+use crate::restricted::BATCH;
 use crate::runtime::pieces;
-use crate::solver::Solver;
 
 /// The result of [`Problem::move_towards`], with an entry for each model.
 #[derive(Clone, Debug)]
@@ -29,7 +28,8 @@ impl Problem<'_> {
     /// with the intercept and the unpenalised slopes fitted again to the tolerance `eps`.
     ///
     /// # Errors
-    /// If the models have another number of columns, or do not come in pairs.
+    /// If the models have another number of columns, or do not come in pairs, and for any
+    /// problem but that of one Gaussian response.
     pub fn move_towards(
         &self,
         from: &Coefficients,
@@ -37,8 +37,6 @@ impl Problem<'_> {
         whole_way: bool,
         eps: f64,
     ) -> Result<Moved> {
-        Along::Columns(self.n_columns()).check_length("from", from.n_columns())?;
-        Along::Columns(self.n_columns()).check_length("to", to.n_columns())?;
         if from.len() != to.len() {
             return Err(Error::Invalid(format!(
                 "from has {} models, but to has {}",
@@ -48,14 +46,15 @@ impl Problem<'_> {
         }
         let context = self.runtime().start();
         let null = self.null_model(&context)?;
-        let mut restricted = Restricted::new(&self.objective, Solver::ACTIVE_SET, &context)?;
-        if null.slopes.is_empty() {
-            restricted.loss.forgo_cache();
+        let mut restricted = self.restricted_to(&[], &context)?;
+        if null.columns.is_empty() {
+            restricted.least_squares()?.0.forgo_cache();
         }
-        null.start(&mut restricted, Level::ZERO)?;
+        self.check_models("from", from)?;
+        self.check_models("to", to)?;
         restricted.admit(from.slopes.support().into_iter().chain(to.slopes.support()))?;
 
-        let coefficients = Coefficients::new(self.n_columns());
+        let coefficients = self.no_models();
         let mut moved =
             Moved { coefficients, r_squared: Vec::new(), shares: Vec::new(), statuses: Vec::new() };
         for batch in pieces(0..from.len(), BATCH) {
@@ -66,7 +65,7 @@ impl Problem<'_> {
                     restricted.set.by_place(self.standardised(models.nonzero(model)))
                 });
                 let mut status = Status::Solved;
-                if !null.slopes.is_empty() {
+                if !null.columns.is_empty() {
                     let (attempt, verdict) = restricted.fit_unpenalised(target, eps)?;
                     (target, status) = (attempt.point.beta, verdict.status(eps, false));
                     null.redundancy.shorten(&restricted.set, &mut target);
@@ -74,9 +73,8 @@ impl Problem<'_> {
                 moved.statuses.push(status);
                 steps.push((beta, target));
             }
-            for ((beta, target), line) in
-                steps.iter().zip(restricted.loss.lines(&restricted.set, &steps)?)
-            {
+            let (loss, set) = restricted.least_squares()?;
+            for ((beta, target), line) in steps.iter().zip(loss.lines(set, &steps)?) {
                 let falls_all_the_way = line.slope + line.rounding >= line.curvature;
                 let share = if whole_way || falls_all_the_way {
                     1.0
@@ -87,8 +85,7 @@ impl Problem<'_> {
                     if share == 1.0 { to } else { from + share * (to - from) }
                 };
                 let slopes: Vec<f64> = beta.iter().zip(target).map(between).collect();
-                let (intercept, slopes) = self.original(restricted.set.by_column(&slopes));
-                moved.coefficients.push(intercept, slopes)?;
+                moved.coefficients.extend(self.original(set.by_column(&slopes)))?;
                 moved.r_squared.push(
                     (line.explained + share * (2.0 * line.slope - share * line.curvature)).min(1.0),
                 );

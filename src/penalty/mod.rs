@@ -1,5 +1,9 @@
 //! The penalty on each standardised slope: the only place that knows α, factors and bounds.
 
+mod blocks;
+
+pub(crate) use blocks::{Block, Blocks, length};
+
 /// How strong the penalty is: `l1 = λα` and `l2 = λ(1 − α)`.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Level {
@@ -42,6 +46,10 @@ pub(crate) struct Piece {
 }
 
 impl Term {
+    /// No penalty, and no bounds.
+    pub const FREE: Self =
+        Self { l1: 0.0, l2: 0.0, lower: f64::NEG_INFINITY, upper: f64::INFINITY };
+
     pub fn pinned(beta: f64) -> Self {
         Self { l1: 0.0, l2: 0.0, lower: beta, upper: beta }
     }
@@ -89,6 +97,12 @@ impl Term {
     pub fn violation(&self, beta: f64, gradient: f64) -> f64 {
         let smooth = gradient - self.l2 * beta;
         smooth - self.balance(beta, smooth)
+    }
+
+    /// The penalty at `to` less that at `from`, without cancellation.
+    #[inline]
+    pub fn change(&self, from: f64, to: f64) -> f64 {
+        self.l1 * (to.abs() - from.abs()) + 0.5 * self.l2 * (to - from) * (to + from)
     }
 
     /// The part of the gradient on a slope at 0 that its bounds do not hold back.

@@ -5,11 +5,10 @@ use std::sync::OnceLock;
 use ndarray::AsArray;
 
 use super::Problem;
-use crate::design::{Data, Moments, Standardised, Summary};
-use crate::error::{Along, Error, Result};
+use crate::design::{Data, Moments, Scaling, Standardised, Summary};
+use crate::error::{Error, Result};
 use crate::hessian::policy::{wants_moments, wants_sparse_gram};
-use crate::penalty::Term;
-use crate::restricted::Objective;
+use crate::loss::{Family, ScaledLoss};
 use crate::runtime::memory::require_room_to_work;
 use crate::runtime::{Context, Runtime};
 use crate::storage::Pick;
@@ -23,18 +22,21 @@ pub enum Standardize {
     None,
     /// Penalise each slope times its column's weighted standard deviation.
     X,
-    /// As `X`, and divide the ridge term by the standard deviation of y, as glmnet does.
+    /// As `X`, and divide the ridge term by the standard deviation of y, as glmnet does. For Huber's
+    /// loss that is δ/1.345, and for the other families this is `X`.
     XAndY,
 }
 
 /// The settings of a [`Problem`], apart from its data.
 #[derive(Clone, Debug)]
 pub struct ProblemBuilder {
-    intercept: bool,
-    standardize: Standardize,
-    penalty_factor: Option<Vec<f64>>,
-    lower: Option<Vec<f64>>,
-    upper: Option<Vec<f64>>,
+    pub(crate) family: Family,
+    pub(super) intercept: bool,
+    pub(super) standardize: Standardize,
+    pub(super) penalty_factor: Option<Vec<f64>>,
+    pub(super) lower: Option<Vec<f64>>,
+    pub(super) upper: Option<Vec<f64>>,
+    pub(super) feature_groups: Option<Vec<usize>>,
     pub(crate) runtime: Runtime,
     can_read_again: bool,
 }
@@ -42,11 +44,13 @@ pub struct ProblemBuilder {
 impl Default for ProblemBuilder {
     fn default() -> Self {
         Self {
+            family: Family::Gaussian,
             intercept: true,
             standardize: Standardize::None,
             penalty_factor: None,
             lower: None,
             upper: None,
+            feature_groups: None,
             runtime: Runtime::default(),
             can_read_again: false,
         }
@@ -54,7 +58,20 @@ impl Default for ProblemBuilder {
 }
 
 impl ProblemBuilder {
-    /// Whether to fit an unpenalised intercept (default: yes).
+    /// The loss (default: squared error).
+    pub fn family(mut self, family: Family) -> Self {
+        self.family = family;
+        self
+    }
+
+    /// A label per column. Columns with the same label enter and leave together: over a group g, with
+    /// b its scaled slopes, the penalty is `λ f √|g| { α‖b‖ + (1 − α)/2 · ‖b‖² }`.
+    pub fn feature_groups<'v>(mut self, labels: impl AsArray<'v, usize>) -> Self {
+        self.feature_groups = Some(labels.into().to_vec());
+        self
+    }
+
+    /// Whether to fit an unpenalised intercept (default: yes). Cox's model has none.
     pub fn intercept(mut self, intercept: bool) -> Self {
         self.intercept = intercept;
         self
@@ -112,38 +129,68 @@ impl ProblemBuilder {
     }
 
     pub(crate) fn build_in<'a>(&self, data: &Data<'a>, context: &Context) -> Result<Problem<'a>> {
-        self.check(data.x.shape().1, data.count, data.total_weight())?;
-        require_room_to_work(data.x.shape().0, data.x.shape().1)?;
-        if wants_moments(data, context) {
-            let moments = Moments::of_groups(data, &[Pick::Run(0, data.y.len())], context)?;
-            return self.with_moments(Some(data.clone()), &moments[0]);
+        let ((n, p), outputs, weight) =
+            (data.x.shape(), self.family.outputs(data)?, data.rows.total_weight());
+        self.check(p, outputs, data.count, weight)?;
+        require_room_to_work(n.saturating_mul(outputs), p.saturating_mul(outputs))?;
+        if self.family != Family::Gaussian {
+            return self.with_loss(data, context);
         }
-        let summaries = data.summarise(context)?;
+        let shifted = data.less_offset()?;
+        if wants_moments(data, context) {
+            let moments = Moments::of_groups(&shifted, &[Pick::Run(0, n)], context)?;
+            return self.with_moments(Some(data), &moments[0]);
+        }
+        let summaries = shifted.summarise(outputs, context)?;
         let mut standardised =
-            Standardised::new(Some(data.clone()), &summaries, data.count, self.intercept)?;
+            Standardised::new(Some(shifted), &summaries, outputs, data.count, self.intercept)?;
         if wants_sparse_gram(data, context) {
             standardised.form_gram(context)?;
         }
-        Ok(self.with_penalty(standardised, &summaries, data.total_weight()))
+        Ok(self.problem(Some(data), standardised, None, &summaries, weight))
     }
 
+    /// For any family but the Gaussian.
+    fn with_loss<'a>(&self, data: &Data<'a>, context: &Context) -> Result<Problem<'a>> {
+        let (loss, summaries) = (
+            ScaledLoss::new(self.family, data, self.intercept, context)?,
+            data.summarise(0, context)?,
+        );
+        // Cox's loss ignores a shift, so centring costs it no intercept.
+        let (mut without_y, centred) = (data.clone(), self.intercept || self.family.is_cox());
+        (without_y.rows.y, without_y.rows.width) = ([].into(), 0);
+        let mut standardised =
+            Standardised::new(Some(without_y), &summaries, 0, data.count, centred)?;
+        standardised.responses =
+            vec![
+                Scaling { origin: 0.0, offset: 0.0, multiplier: loss.eta_unit().recip() };
+                loss.outputs
+            ];
+        Ok(self.problem(Some(data), standardised, Some(loss), &summaries, data.rows.total_weight()))
+    }
+
+    /// `moments` must be those of `data` less its offset, if that is given.
     pub(crate) fn with_moments<'a>(
         &self,
-        data: Option<Data<'a>>,
+        data: Option<&Data<'a>>,
         moments: &Moments,
     ) -> Result<Problem<'a>> {
-        self.check(
-            moments.n_columns(),
-            data.as_ref().map_or(moments.count(), |data| data.count),
-            moments.weight(),
+        if self.family != Family::Gaussian {
+            return Err(Error::Invalid("moments serve the Gaussian family only".into()));
+        }
+        let (p, outputs) = (moments.n_columns(), moments.n_responses());
+        self.check(p, outputs, data.map_or(moments.count(), |data| data.count), moments.weight())?;
+        require_room_to_work(0, p * outputs)?;
+        let mut standardised = Standardised::from_moments(
+            data.map(Data::less_offset).transpose()?,
+            moments,
+            self.intercept,
         )?;
-        require_room_to_work(0, moments.n_columns())?;
-        let mut standardised = Standardised::from_moments(data, moments, self.intercept)?;
         standardised.can_read_again = self.can_read_again;
-        Ok(self.with_penalty(standardised, &moments.summaries(), moments.weight()))
+        Ok(self.problem(data, standardised, None, &moments.summaries(), moments.weight()))
     }
 
-    fn check(&self, p: usize, count: usize, weight: f64) -> Result<()> {
+    fn check(&self, p: usize, outputs: usize, count: usize, weight: f64) -> Result<()> {
         if count == 0 {
             return Err(Error::Invalid("x has no rows".into()));
         }
@@ -152,60 +199,26 @@ impl ProblemBuilder {
                 "weights sum to {weight}: they must not all be zero, nor overflow"
             )));
         }
-        let check = |argument, values: &Option<Vec<f64>>, allowed: fn(f64) -> bool, requirement| {
-            values
-                .as_ref()
-                .map_or(Ok(()), |v| Along::Columns(p).check(argument, v, allowed, requirement))
-        };
-        check("penalty_factor", &self.penalty_factor, |f| f >= 0.0, "factors must be 0 or more")?;
-        check("lower", &self.lower, |b| b <= 0.0, "bounds must include 0")?;
-        check("upper", &self.upper, |b| b >= 0.0, "bounds must include 0")
+        self.check_penalty(p, outputs)
     }
 
-    /// Puts the penalty into the units of `data`, whose columns have these `summaries`.
-    fn with_penalty<'a>(
+    fn problem<'a>(
         &self,
+        observed: Option<&Data<'a>>,
         data: Standardised<'a>,
+        loss: Option<ScaledLoss>,
         summaries: &[Summary],
         weight: f64,
     ) -> Problem<'a> {
-        let (response, mean_weight) = (data.response.multiplier, weight / data.count as f64);
-        let inverse_y_scale = if self.standardize == Standardize::XAndY { response } else { 1.0 };
-        let (mut terms, mut scales, mut norm_units) = (Vec::new(), Vec::new(), Vec::new());
-        for (j, (scaling, summary)) in data.scaling.iter().zip(summaries).enumerate() {
-            let scale = match self.standardize {
-                Standardize::None => 1.0,
-                Standardize::X | Standardize::XAndY => summary.variance.max(0.0).sqrt(),
-            };
-            let (factor, (lower, upper)) =
-                (self.penalty_factor.as_ref().map_or(1.0, |f| f[j]), self.bounds(j));
-            let usable = scaling.multiplier > 0.0 && response > 0.0 && factor.is_finite();
-            let (relative, unit) = (scale * scaling.multiplier, response / scaling.multiplier);
-            terms.push(match usable {
-                true => Term {
-                    l1: (factor * relative * (response / mean_weight)).min(f64::MAX),
-                    l2: (factor * relative * relative * (inverse_y_scale / mean_weight))
-                        .min(f64::MAX),
-                    lower: lower * unit,
-                    upper: upper * unit,
-                },
-                false => Term::pinned(0.0),
-            });
-            scales.push(scale);
-            norm_units.push(if relative > 0.0 { relative.recip() } else { 1.0 });
-        }
-        let objective = Objective { data, terms, norm_units };
+        let mean_weight = weight / data.count as f64;
+        let (objective, scales) = self.objective(data, loss, summaries, mean_weight);
         Problem {
             objective,
+            observed: observed.cloned(),
             null_model: OnceLock::new(),
             scales,
             mean_weight,
             settings: self.clone(),
         }
-    }
-
-    pub(super) fn bounds(&self, j: usize) -> (f64, f64) {
-        let get = |bounds: &Option<Vec<f64>>, default| bounds.as_ref().map_or(default, |b| b[j]);
-        (get(&self.lower, f64::NEG_INFINITY), get(&self.upper, f64::INFINITY))
     }
 }

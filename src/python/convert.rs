@@ -1,6 +1,6 @@
 //! Errors, options and results, between their Python and Rust forms.
 
-use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
+use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::exceptions::{PyMemoryError, PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
@@ -8,6 +8,7 @@ use pyo3::types::{PyDict, PyTuple};
 use crate::{Coefficients, Error, Options, Path, Solver, Status};
 
 pub type Floats<'py> = PyReadonlyArray1<'py, f64>;
+pub type Columns<'py> = PyReadonlyArray2<'py, f64>;
 pub type Indices<'py> = PyReadonlyArray1<'py, isize>;
 
 pyo3::create_exception!(elnet_rs._core, NeedsPreciseMoments, PyRuntimeError);
@@ -48,8 +49,13 @@ pub fn unsigned(indices: &Indices) -> Vec<usize> {
     indices.as_array().iter().map(|&i| i as usize).collect()
 }
 
-fn signed(indices: impl IntoIterator<Item = usize>) -> Vec<isize> {
+pub fn signed(indices: impl IntoIterator<Item = usize>) -> Vec<isize> {
     indices.into_iter().map(|i| i as isize).collect()
+}
+
+/// A `Family` or a `Measure` from its JSON, so that serde alone has to know their names.
+pub fn parse<T: serde::de::DeserializeOwned>(json: &str) -> PyResult<T> {
+    serde_json::from_str(json).map_err(|error| PyValueError::new_err(error.to_string()))
 }
 
 /// The fields of `elnet_rs.Options` that concern a path.
@@ -77,15 +83,15 @@ impl SolverOptions {
     }
 }
 
-/// `elnet_rs._models.Models`: intercepts, CSC parts of the slopes, and the number of columns.
+/// `elnet_rs._models.Models`: intercepts, CSC parts of the slopes, and the numbers of columns and outputs.
 #[derive(FromPyObject)]
-pub struct Models<'py>(Floats<'py>, Indices<'py>, Indices<'py>, Floats<'py>, usize);
+pub struct Models<'py>(Floats<'py>, Indices<'py>, Indices<'py>, Floats<'py>, usize, usize);
 
 impl Models<'_> {
     pub fn coefficients(&self) -> PyResult<Coefficients> {
-        let Self(intercepts, starts, columns, values, n_columns) = self;
+        let Self(intercepts, starts, columns, values, n_columns, n_outputs) = self;
         let (columns, values) = (columns.as_slice()?, values.as_slice()?);
-        let mut models = Coefficients::new(*n_columns);
+        let mut models = Coefficients::with_outputs(*n_columns, *n_outputs);
         for (&intercept, ends) in intercepts.as_slice()?.iter().zip(unsigned(starts).windows(2)) {
             let entries = columns.get(ends[0]..ends[1]).zip(values.get(ends[0]..ends[1]));
             let (columns, values) =
@@ -98,10 +104,10 @@ impl Models<'_> {
 }
 
 pub fn models_tuple(py: Python<'_>, models: Coefficients) -> PyResult<Bound<'_, PyTuple>> {
-    let n_columns = models.n_columns();
+    let (n_columns, n_outputs) = (models.n_columns(), models.n_outputs());
     let (intercepts, starts, columns, values) = models.into_parts();
     let (starts, columns) = (signed(starts).into_pyarray(py), signed(columns).into_pyarray(py));
-    (intercepts.into_pyarray(py), starts, columns, values.into_pyarray(py), n_columns)
+    (intercepts.into_pyarray(py), starts, columns, values.into_pyarray(py), n_columns, n_outputs)
         .into_pyobject(py)
 }
 
@@ -117,6 +123,7 @@ pub fn path_dict(py: Python<'_>, path: Path) -> PyResult<Bound<'_, PyDict>> {
     dict.set_item("optimality", path.optimality.into_pyarray(py))?;
     dict.set_item("gaps", path.gaps.into_pyarray(py))?;
     dict.set_item("statuses", status_codes(py, &path.statuses))?;
+    dict.set_item("diverging", path.diverging)?;
     dict.set_item("r_squared", path.r_squared.into_pyarray(py))?;
     dict.set_item("n_steps", signed(path.steps.iter().map(|steps| steps.outer)).into_pyarray(py))?;
     dict.set_item(

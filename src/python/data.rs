@@ -10,8 +10,8 @@ use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 
-use super::convert::{Floats, Indices, Models, unsigned};
-use crate::{Csc, Predictors, SparseIndex};
+use super::convert::{Columns, Floats, Indices, Models, parse, unsigned};
+use crate::{Csc, Measure, Predictors, SparseIndex};
 
 /// Threads, memory budget, and an observer that lets Ctrl-C in and reports progress.
 #[pyclass(frozen, module = "elnet_rs._core")]
@@ -121,6 +121,17 @@ impl Matrix {
             (models.coefficients()?, rows.as_ref().map(unsigned), out.as_slice_mut()?);
         Ok(py.detach(|| models.predict_into(&self.x, rows.as_deref(), &runtime.0, out))?)
     }
+
+    fn predict_in_order(
+        &self,
+        py: Python,
+        models: Models,
+        runtime: &Runtime,
+        mut out: PyReadwriteArray1<f64>,
+    ) -> PyResult<()> {
+        let (models, out) = (models.coefficients()?, out.as_slice_mut()?);
+        Ok(py.detach(|| models.predict_in_order(&self.x, &runtime.0, out))?)
+    }
 }
 
 /// x with y and weights.
@@ -133,12 +144,41 @@ pub struct Data {
 #[pymethods]
 impl Data {
     #[new]
-    fn new(x: Py<Matrix>, y: Floats, weights: Option<Floats>) -> PyResult<Self> {
-        let mut data = crate::Data::new(x.get().x.clone(), y.as_slice()?)?;
+    #[pyo3(signature = (x, y, weights, offset = None, strata = None))]
+    fn new(
+        x: Py<Matrix>,
+        y: Columns,
+        weights: Option<Floats>,
+        offset: Option<Columns>,
+        strata: Option<Indices>,
+    ) -> PyResult<Self> {
+        let mut data = crate::Data::with_responses(x.get().x.clone(), y.as_array())?;
+        if let Some(offset) = offset {
+            data = data.with_offsets(offset.as_array())?;
+        }
+        if let Some(strata) = strata {
+            data = data.with_strata(&unsigned(&strata))?;
+        }
         if let Some(weights) = weights {
             data = data.with_weights(weights.as_slice()?)?;
         }
         Ok(Self { data, _owner: x })
+    }
+
+    fn score<'py>(
+        &self,
+        py: Python<'py>,
+        family: &str,
+        measure: &str,
+        test: Indices,
+        models: Models,
+        runtime: &Runtime,
+    ) -> PyResult<Bound<'py, PyArray1<f64>>> {
+        let (family, measure) = (parse(family)?, parse::<Measure>(measure)?);
+        let (test, models) = (unsigned(&test), models.coefficients()?);
+        Ok(py
+            .detach(|| measure.score(family, &self.data, &test, &models, &runtime.0))?
+            .into_pyarray(py))
     }
 
     fn moments(

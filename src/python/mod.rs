@@ -2,6 +2,7 @@
 
 mod convert;
 mod data;
+mod model;
 mod problem;
 
 use pyo3::prelude::*;
@@ -15,7 +16,9 @@ mod _core {
     #[pymodule_export]
     use super::data::{Data, Matrix, Moments, Runtime};
     #[pymodule_export]
-    use super::problem::{Builder, Problem, paths};
+    use super::model::{Model, inverse_link, towards};
+    #[pymodule_export]
+    use super::problem::{Builder, Problem, paths, refit_supports};
     #[pymodule_export]
     const MAX_LAMBDAS: usize = crate::MAX_LAMBDAS;
     #[pymodule_export]

@@ -1,13 +1,14 @@
 //! Building and solving problems, with the GIL released.
 
-use numpy::{IntoPyArray, PyArray1};
+use numpy::{IntoPyArray, PyArray1, PyArray2};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
 
 use super::convert::{
-    Floats, Indices, Models, SolverOptions, models_tuple, path_dict, status_codes, unsigned,
+    Floats, Indices, Models, SolverOptions, models_tuple, parse, path_dict, status_codes, unsigned,
 };
 use super::data::{Data, Moments, Runtime};
+use super::model::{BaselineParts, baseline_parts};
 use crate::{Coefficients, ColumnStats, Fold, Options, ProblemBuilder, Split, Standardize, Start};
 
 type Folds = (Problem, Vec<(Problem, Option<Moments>)>);
@@ -22,6 +23,8 @@ pub struct Builder(ProblemBuilder);
 #[pymethods]
 impl Builder {
     #[new]
+    #[pyo3(signature = (intercept, standardize, penalty_factor, lower, upper, runtime, family = None, feature_groups = None))]
+    #[allow(clippy::too_many_arguments, reason = "they are the settings")]
     fn new(
         intercept: bool,
         standardize: (bool, bool),
@@ -29,6 +32,8 @@ impl Builder {
         lower: Option<Floats>,
         upper: Option<Floats>,
         runtime: &Runtime,
+        family: Option<&str>,
+        feature_groups: Option<Indices>,
     ) -> PyResult<Self> {
         let standardize = match standardize {
             (false, _) => Standardize::None,
@@ -36,6 +41,12 @@ impl Builder {
             (true, true) => Standardize::XAndY,
         };
         let mut builder = crate::Problem::builder().intercept(intercept).standardize(standardize);
+        if let Some(family) = family {
+            builder = builder.family(parse(family)?);
+        }
+        if let Some(labels) = feature_groups {
+            builder = builder.feature_groups(&unsigned(&labels));
+        }
         if let Some(factors) = penalty_factor {
             builder = builder.penalty_factor(factors.as_slice()?);
         }
@@ -109,6 +120,36 @@ impl Problem {
     #[getter]
     fn mean_weight(&self) -> f64 {
         self.problem.mean_weight()
+    }
+
+    #[getter]
+    fn n_outputs(&self) -> usize {
+        self.problem.n_outputs()
+    }
+
+    fn deviance_ratios<'py>(&self, py: Python<'py>, models: Models) -> PyResult<Vector<'py>> {
+        let models = models.coefficients()?;
+        Ok(py.detach(|| self.problem.deviance_ratios(&models))?.into_pyarray(py))
+    }
+
+    fn baseline<'py>(
+        &self,
+        py: Python<'py>,
+        models: Models,
+    ) -> PyResult<Option<BaselineParts<'py>>> {
+        let models = models.coefficients()?;
+        Ok(py
+            .detach(|| self.problem.baseline(&models))?
+            .map(|baseline| baseline_parts(py, baseline)))
+    }
+
+    fn martingale_residuals<'py>(
+        &self,
+        py: Python<'py>,
+        models: Models,
+    ) -> PyResult<Bound<'py, PyArray2<f64>>> {
+        let models = models.coefficients()?;
+        Ok(py.detach(|| self.problem.martingale_residuals(&models))?.into_pyarray(py))
     }
 
     fn column_stats<'py>(&self, py: Python<'py>) -> (Vector<'py>, Vector<'py>, Vector<'py>) {
@@ -204,4 +245,20 @@ pub fn paths<'py>(
     let jobs = jobs.collect::<PyResult<Vec<_>>>()?;
     let paths = py.detach(|| crate::Problem::paths_with_options(&jobs))?;
     paths.into_iter().map(|path| path_dict(py, path)).collect()
+}
+
+/// For each `(problem, models)`: the unpenalised fits on their supports, and which have one.
+#[pyfunction]
+pub fn refit_supports<'py>(
+    py: Python<'py>,
+    jobs: Vec<(Py<Problem>, Models)>,
+    eps: f64,
+) -> PyResult<Vec<(Bound<'py, PyTuple>, Vec<bool>)>> {
+    let models = jobs.iter().map(|job| job.1.coefficients()).collect::<PyResult<Vec<_>>>()?;
+    let jobs: Vec<_> = jobs.iter().map(|job| &job.0.get().problem).zip(&models).collect();
+    let refits = py.detach(|| crate::Problem::refit_all_supports(&jobs, eps))?;
+    refits
+        .into_iter()
+        .map(|refits| Ok((models_tuple(py, refits.coefficients)?, refits.relaxed)))
+        .collect()
 }

@@ -1,20 +1,20 @@
 //! Gathering what the certificate needs: gradients on every column and, if in doubt, the curvature.
 
-use super::squared_error::Derivatives;
-use super::{Restricted, Screen};
+use super::evaluation::{Assessment, Derivatives, Evaluation};
+use super::{Loss, Restricted, Screen, WorkingSet};
 use crate::certificate::{Findings, Judge, Verdict, rounding_gap};
 use crate::error::Result;
-use crate::hessian::Dependence;
-use crate::solver::Attempt;
+use crate::hessian::{Dependence, Hessian};
+use crate::solver::{Attempt, Point};
 
-/// The least curvature on some places, which is also a bound for any part of them.
+/// The least curvature on some columns, which is also a bound for any part of them.
 #[derive(Default)]
 pub struct Curvature {
-    places: Vec<usize>,
-    least: Option<f64>,
+    pub columns: Vec<usize>,
+    pub least: Option<f64>,
 }
 
-impl Restricted<'_> {
+impl<'a> Restricted<'a> {
     /// Judges `attempts` on every column of x, in one pass. `screen` learns of the columns outside
     /// the working set that are faulted at `strictest`; `eps` is the tolerance of the verdicts.
     pub fn certify(
@@ -24,12 +24,18 @@ impl Restricted<'_> {
         strictest: f64,
         eps: f64,
     ) -> Result<Vec<Verdict>> {
-        let judges: Vec<Judge> = attempts.iter().map(judge).collect();
         let betas: Vec<&[f64]> = attempts.iter().map(|attempt| &attempt.point.beta[..]).collect();
-        let evaluation = self.loss.evaluate(&self.set, &betas)?;
-        let findings = match evaluation.derivatives {
+        let Evaluation { assessments, derivatives } = self.evaluate(&betas, true)?;
+        let judges: Vec<Judge> = attempts
+            .iter()
+            .zip(&assessments)
+            .map(|(attempt, found)| judge(attempt, found))
+            .collect();
+        let findings = match derivatives {
             Derivatives::Gradients(gradients) => {
-                let examine = |(k, attempt)| self.examine(attempt, gradients.col(k));
+                let examine = |(k, attempt): (usize, &Attempt)| {
+                    examine(&self.set, &judges[k], &attempt.point, gradients.col(k))
+                };
                 attempts.iter().enumerate().map(examine).collect()
             }
             Derivatives::Residuals(design, residuals) => {
@@ -39,75 +45,133 @@ impl Restricted<'_> {
         // The last λ has the most doubts, so that one measurement often serves all.
         let mut verdicts = Vec::with_capacity(attempts.len());
         for (k, findings) in findings.iter().enumerate().rev() {
-            let mut verdict = self.verdict(&attempts[k], findings, evaluation.explained[k], eps)?;
-            verdict.gap += evaluation.imprecision[k];
-            verdicts.push(verdict);
+            verdicts.push(self.verdict(&attempts[k], findings, &assessments[k], eps)?);
         }
         verdicts.reverse();
         Ok(verdicts)
     }
 
-    /// Judges an attempt on the working set alone, and leaves its R² out.
-    pub(super) fn certify_inside(&mut self, attempt: &mut Attempt, eps: f64) -> Result<Verdict> {
-        attempt.point.refresh(self.loss.quadratic())?;
-        let findings = self.examine(attempt, &attempt.point.gradient);
-        self.verdict(attempt, &findings, 0.0, eps)
-    }
-
-    fn examine(&self, attempt: &Attempt, gradient: &[f64]) -> Findings {
-        let (mut findings, judge, point) = (Findings::default(), judge(attempt), &attempt.point);
-        for (k, term) in self.set.terms.iter().enumerate() {
-            findings.examine(&judge, k, &term.at(point.level), point.beta[k], gradient[k]);
-        }
-        findings
+    /// Judges an attempt on the working set alone.
+    pub(super) fn certify_inside(&mut self, attempt: &Attempt, eps: f64) -> Result<Verdict> {
+        let Evaluation { assessments, derivatives } =
+            self.evaluate(&[&attempt.point.beta], false)?;
+        let Derivatives::Gradients(gradients) = derivatives else {
+            unreachable!("no pass was asked for")
+        };
+        let findings =
+            examine(&self.set, &judge(attempt, &assessments[0]), &attempt.point, gradients.col(0));
+        self.verdict(attempt, &findings, &assessments[0], eps)
     }
 
     fn verdict(
         &mut self,
         attempt: &Attempt,
         findings: &Findings,
-        explained: f64,
+        found: &Assessment,
         eps: f64,
     ) -> Result<Verdict> {
-        let Findings { inside, outside, .. } = *findings;
+        let Findings { mut inside, outside, .. } = *findings;
+        let Point { level, beta, .. } = &attempt.point;
+        if self.set.intercepts > 0 {
+            let threshold = self.objective.least_threshold * level.l1;
+            inside = inside
+                .max(judge(attempt, found).intercept_error(found.intercept_gradient, threshold));
+        }
         let gap = match attempt.exact_to {
             _ if inside.max(outside) > eps => f64::INFINITY,
-            Some(_) => rounding_gap(&attempt.point.beta),
+            Some(_) => rounding_gap(beta),
             None => {
-                let terms = self.set.terms.iter().map(|term| term.at(attempt.point.level));
-                let mut known = std::mem::take(&mut self.curvature);
-                let gap = findings.gap(terms, 1.0 - explained, eps, |places| {
-                    self.least_curvature(&mut known, places)
+                let (terms, mut known) = (
+                    self.set.terms.iter().map(|term| term.at(*level)),
+                    std::mem::take(&mut self.curvature),
+                );
+                let unexplained = (1.0 - found.explained) * found.null_deviance;
+                let gap = findings.gap(terms, unexplained, eps, found.null_deviance, |slopes| {
+                    Ok(self
+                        .least_curvature(&mut known, slopes)?
+                        .map(|least| least.min(1.0) * found.curvature))
                 });
                 self.curvature = known;
                 gap?
             }
         };
-        Ok(Verdict { inside, outside, gap, explained })
+        self.diverging.extend(&found.diverging);
+        let (gap, diverges) =
+            (gap / found.null_deviance + found.imprecision, !found.diverging.is_empty());
+        Ok(Verdict { inside, outside, gap, explained: found.explained, diverges })
     }
 
-    fn least_curvature(&self, known: &mut Curvature, places: &[usize]) -> Result<Option<f64>> {
-        if places.iter().any(|place| known.places.binary_search(place).is_err()) {
-            known.places.extend(places);
-            known.places.sort_unstable();
-            known.places.dedup();
-            let affordable = self.loss.quadratic().hessian.affords_measuring(known.places.len());
-            let dependence = if affordable { self.dependence(&known.places)? } else { None };
-            known.least = dependence.map(|dependence| dependence.curvature);
+    /// That of squared error, on the columns of these `slopes`.
+    fn least_curvature(&self, known: &mut Curvature, slopes: &[usize]) -> Result<Option<f64>> {
+        let set = &self.set;
+        let columns =
+            slopes.iter().filter(|&&k| k >= set.intercepts).map(|k| set.ids()[k / set.outputs]);
+        if columns.clone().any(|column| known.columns.binary_search(&column).is_err()) {
+            known.columns.extend(columns);
+            known.columns.sort_unstable();
+            known.columns.dedup();
+            known.least =
+                self.dependence(&known.columns, true)?.map(|dependence| dependence.curvature);
         }
         Ok(known.least)
     }
 
-    pub(super) fn dependence(&self, places: &[usize]) -> Result<Option<Dependence>> {
-        let (data, hessian) = (&self.objective.data, self.loss.quadratic().hessian);
-        let columns: Vec<usize> = places.iter().map(|&k| self.set.ids()[k]).collect();
-        Dependence::of(hessian, places, &data.rounding(&columns), || {
-            data.rows_of(&columns, &self.context)
-        })
+    /// The Hessian on the working set, if it is that of squared error.
+    pub(super) fn own_hessian(&self) -> Option<&Hessian<'_>> {
+        if let Loss::Squared(loss, ..) = &self.loss { Some(loss.quadratic().hessian) } else { None }
+    }
+
+    /// That of squared error on these `columns` of x, if the loss is another.
+    pub(super) fn plain_hessian(
+        &self,
+        columns: &[usize],
+        use_gram: Option<bool>,
+    ) -> Result<Option<Hessian<'a>>> {
+        let (data, context) = (&self.objective.data, &self.context);
+        let Some(rows) =
+            self.objective.loss.as_ref().map(|_| data.rows_of(&[], context)).transpose()?.flatten()
+        else {
+            return Ok(None);
+        };
+        let mut hessian = Hessian::from_columns(rows.columns, data.count, use_gram, context)?;
+        hessian.push(columns)?;
+        Ok(Some(hessian))
+    }
+
+    /// How these `columns` of x depend on each other. If that is `optional`, only where it is cheap.
+    pub(super) fn dependence(
+        &self,
+        columns: &[usize],
+        optional: bool,
+    ) -> Result<Option<Dependence>> {
+        let (data, context) = (&self.objective.data, &self.context);
+        let plain = self.plain_hessian(columns, Some(false))?;
+        let (hessian, places) = match &plain {
+            Some(plain) => (plain, plain.every().to_vec()),
+            None => (self.own_hessian().expect("squared error has one"), self.set.places(columns)),
+        };
+        if optional && !hessian.affords_measuring(columns.len()) {
+            return Ok(None);
+        }
+        Dependence::of(hessian, &places, &data.rounding(columns), || data.rows_of(columns, context))
     }
 }
 
-fn judge(attempt: &Attempt) -> Judge {
-    let beta = &attempt.point.beta;
-    attempt.exact_to.map_or_else(|| Judge::of(beta), |noise| Judge::of_direct(beta, noise))
+/// Takes in every slope of the working set.
+pub(super) fn examine(
+    set: &WorkingSet,
+    judge: &Judge,
+    point: &Point,
+    gradient: &[f64],
+) -> Findings {
+    let mut findings = Findings::default();
+    set.singles_at(point.level)
+        .for_each(|(k, term)| findings.examine(judge, k, &term, point.beta[k], gradient[k]));
+    set.blocks_at(point.level)
+        .for_each(|block| findings.examine_block(judge, block, &point.beta, gradient));
+    findings
+}
+
+fn judge(attempt: &Attempt, found: &Assessment) -> Judge {
+    attempt.exact_to.map_or(found.judge, |noise| Judge::of_direct(&attempt.point.beta, noise))
 }

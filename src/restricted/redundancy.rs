@@ -7,7 +7,7 @@ use super::{Restricted, WorkingSet};
 use crate::error::Result;
 use crate::hessian::policy::affords_factor;
 use crate::linalg::kernels::{axpy, dot, max_abs};
-use crate::penalty::Term;
+use crate::penalty::{Level, Term, clamp};
 
 #[derive(Default)]
 pub struct Redundancy {
@@ -20,14 +20,14 @@ pub struct Redundancy {
 }
 
 impl Redundancy {
-    /// `restricted` must have the unpenalised columns.
-    pub fn of(restricted: &Restricted) -> Result<Self> {
+    /// Among the columns that `is_free` picks, which `restricted` must have.
+    pub fn of(restricted: &Restricted, is_free: impl Fn(&Term) -> bool) -> Result<Self> {
         let objective = restricted.objective;
-        let columns = objective.columns_where(|term| term.is_unpenalised() && term.is_unbounded());
+        let columns = objective.columns_where(|term| is_free(term) && term.is_unbounded());
         if columns.len() < 2 || !affords_factor(columns.len(), columns.len(), &restricted.context) {
             return Ok(Self::default());
         }
-        let dependence = restricted.dependence(&restricted.set.places(&columns))?;
+        let dependence = restricted.dependence(&columns, false)?;
         let units = columns.iter().map(|&j| objective.norm_units[j]).collect();
         let mut this = Self { columns, units, ..Self::default() };
         for (redundant, mut direction) in dependence.map_or(Vec::new(), |found| found.exact) {
@@ -47,7 +47,10 @@ impl Redundancy {
     }
 
     pub fn pin(&self, set: &mut WorkingSet) {
-        set.places(&self.pinned).into_iter().for_each(|k| set.terms[k] = Term::pinned(0.0));
+        for &j in &self.pinned {
+            let slopes = set.slopes_of(j);
+            set.terms[slopes].fill(Term::pinned(0.0));
+        }
     }
 
     /// Gives `beta` the least norm that its fit allows.
@@ -55,18 +58,42 @@ impl Redundancy {
         if self.basis.is_empty() {
             return;
         }
-        let places = set.places(&self.columns);
-        let mut slopes: Vec<f64> =
-            places.iter().zip(&self.units).map(|(&k, unit)| beta[k] / unit).collect();
-        self.remove_null_part(&mut slopes);
-        places
-            .iter()
-            .zip(slopes)
-            .zip(&self.units)
-            .for_each(|((&k, slope), unit)| beta[k] = slope * unit);
+        for output in 0..set.outputs {
+            let places =
+                self.columns.iter().map(|&j| set.slopes_of(j).start + output).zip(&self.units);
+            let mut slopes: Vec<f64> = places.clone().map(|(k, unit)| beta[k] / unit).collect();
+            self.remove_null_part(&mut slopes);
+            places.zip(slopes).for_each(|((k, unit), slope)| beta[k] = slope * unit);
+        }
     }
 
     fn remove_null_part(&self, vector: &mut [f64]) {
         self.basis.iter().for_each(|direction| axpy(-dot(direction, vector), direction, vector));
     }
+}
+
+/// For a loss that sees only the differences between a column's slopes: where the penalty leaves
+/// their level open too, gives unpenalised ones the mean 0, and those of a lasso the median 0.
+pub fn centre_outputs(set: &WorkingSet, level: Level, beta: &mut [f64]) {
+    for (first, slopes) in (0..).step_by(set.outputs).zip(beta.chunks_mut(set.outputs)) {
+        let term = set.terms[first].at(level);
+        let shift = match term.l1 > 0.0 {
+            _ if term.l2 > 0.0 || term.is_pinned() || slopes.iter().all(|&slope| slope == 0.0) => {
+                continue;
+            }
+            true if set.blocks.of(first).is_some() => continue,
+            true => median(slopes),
+            false => slopes.iter().sum::<f64>() / slopes.len() as f64,
+        };
+        let shift = slopes
+            .iter()
+            .fold(shift, |shift, slope| clamp(shift, slope - term.upper, slope - term.lower));
+        slopes.iter_mut().for_each(|slope| *slope -= shift);
+    }
+}
+
+pub(super) fn median(values: &[f64]) -> f64 {
+    let mut sorted = values.to_vec();
+    sorted.sort_by(f64::total_cmp);
+    sorted[(sorted.len() - 1) / 2].midpoint(sorted[sorted.len() / 2])
 }

@@ -1,11 +1,12 @@
 //! Which columns the solver may skip, and the pass over x that checks it was right to.
 
-use super::WorkingSet;
+use super::certify::examine;
+use super::{Objective, WorkingSet};
 use crate::certificate::{Findings, Judge};
 use crate::design::{Design, Scaling};
 use crate::error::Result;
 use crate::linalg::kernels::vectorized;
-use crate::linalg::{LINE, Matrix};
+use crate::linalg::{LINE, Matrix, row_bands};
 use crate::penalty::{Level, Term};
 use crate::solver::Attempt;
 
@@ -21,9 +22,8 @@ struct Violator {
 }
 
 pub struct Screen<'a> {
-    /// The penalty on every column, at level (1, 1).
-    terms: &'a [Term],
-    /// Each column's gradient at the last two λ that were checked.
+    objective: &'a Objective<'a>,
+    /// Each slope's gradient at the last two λ that were checked.
     gradients: Vec<[f64; 2]>,
     lambdas: [f64; 2],
     violators: Vec<Violator>,
@@ -31,9 +31,9 @@ pub struct Screen<'a> {
 
 impl<'a> Screen<'a> {
     /// Starts from the `gradient` of the solution at `lambda`.
-    pub fn new(terms: &'a [Term], gradient: &[f64], lambda: f64) -> Self {
+    pub fn new(objective: &'a Objective<'a>, gradient: &[f64], lambda: f64) -> Self {
         let gradients = gradient.iter().map(|&g| [g, g]).collect();
-        Self { terms, gradients, lambdas: [lambda; 2], violators: Vec::new() }
+        Self { objective, gradients, lambdas: [lambda; 2], violators: Vec::new() }
     }
 
     /// Up to `most` columns to add before solving down to `level`: those that the last check
@@ -49,14 +49,12 @@ impl<'a> Screen<'a> {
         let [earlier, last] = self.lambdas;
         let ahead = if earlier > last { (last - level.lambda()) / (earlier - last) } else { 0.0 };
 
-        let mut likely = Vec::new();
-        for (j, ([earlier, last], term)) in self.gradients.iter().zip(self.terms).enumerate() {
-            let predicted = last + ahead * (last - earlier);
-            if predicted.abs() > MARGIN * level.l1 * term.l1 && set.place(j).is_none() {
-                likely.push((term.unresisted(predicted) / term.l1, j));
-            }
-        }
-        likely.retain(|&(score, _)| score > MARGIN * level.l1);
+        let predicted = |k: usize| {
+            let [earlier, last] = self.gradients[k];
+            last + ahead * (last - earlier)
+        };
+        let mut likely =
+            self.objective.pulls(predicted, MARGIN * level.l1, |j| set.place(j).is_none());
         if likely.len() > most {
             likely.select_nth_unstable_by(most, |a, b| b.0.total_cmp(&a.0));
         }
@@ -74,6 +72,17 @@ impl<'a> Screen<'a> {
         judges: &[Judge],
         eps: f64,
     ) -> Result<Vec<Findings>> {
+        self.violators.clear();
+        attempts.iter().for_each(|a| self.lambdas = [self.lambdas[1], a.point.level.lambda()]);
+        if set.outputs > 1 || !self.objective.blocks.is_empty() {
+            return Ok(self.check_blocks(
+                &gradients(design, residuals, set.outputs)?,
+                set,
+                attempts,
+                judges,
+                eps,
+            ));
+        }
         let padded = |values: &mut dyn Iterator<Item = f64>| {
             values
                 .chain(std::iter::repeat(0.0))
@@ -81,8 +90,8 @@ impl<'a> Screen<'a> {
                 .collect()
         };
         let check = Check {
-            terms: self.terms,
-            scaling: design.scaling,
+            terms: &self.objective.terms,
+            scaling: &design.scaling,
             set,
             attempts,
             judges,
@@ -100,7 +109,6 @@ impl<'a> Screen<'a> {
             )
         })?;
         let mut findings = vec![Findings::default(); attempts.len()];
-        self.violators.clear();
         for (partial, violators) in parts {
             findings
                 .iter_mut()
@@ -108,9 +116,65 @@ impl<'a> Screen<'a> {
                 .for_each(|(findings, partial)| findings.merge(partial));
             self.violators.extend(violators);
         }
-        attempts.iter().for_each(|a| self.lambdas = [self.lambdas[1], a.point.level.lambda()]);
         Ok(findings)
     }
+
+    /// `check`, where a slope cannot be judged as it streams by: its block may lie all over x.
+    fn check_blocks(
+        &mut self,
+        gradients: &Matrix,
+        set: &WorkingSet,
+        attempts: &[Attempt],
+        judges: &[Judge],
+        eps: f64,
+    ) -> Vec<Findings> {
+        let (objective, outputs, mut findings) = (self.objective, set.outputs, Vec::new());
+        let mut is_faulted = vec![false; objective.n_columns()];
+        for (k, (Attempt { point, .. }, judge)) in attempts.iter().zip(judges).enumerate() {
+            let gradient = gradients.col(k);
+            if k + 2 >= attempts.len() {
+                self.gradients
+                    .iter_mut()
+                    .zip(gradient)
+                    .for_each(|(recent, &new)| *recent = [recent[1], new]);
+            }
+            let mut inside = vec![0.0; set.intercepts];
+            inside.extend(
+                set.columns_of_x().iter().flat_map(|&j| &gradient[j * outputs..][..outputs]),
+            );
+            let mut found = examine(set, judge, point, &inside);
+
+            let widened = |k: usize| gradient[k] + judge.least_floor().copysign(gradient[k]);
+            for (pull, j) in objective.pulls(widened, point.level.l1, |j| set.place(j).is_none()) {
+                let error =
+                    (pull / point.level.l1 - 1.0) * objective.terms[j].at(point.level).l1.max(1.0);
+                found.outside = found.outside.max(error);
+                if error > eps && !std::mem::replace(&mut is_faulted[j], true) {
+                    self.violators.push(Violator { column: j, first: k, error });
+                }
+            }
+            findings.push(found);
+        }
+        findings
+    }
+}
+
+/// One pass over x: for each solution whose `outputs` have these `residuals`, the gradient on every
+/// slope.
+pub(super) fn gradients(design: &Design, residuals: Matrix, outputs: usize) -> Result<Matrix> {
+    let (p, count) = (design.x.shape().1, residuals.columns() / outputs);
+    let mut gradients = Matrix::zeros(p * outputs, count, "the gradients")?;
+    let bands = row_bands(gradients.view_mut(), design.x.task_width() * outputs);
+    design.pass(residuals, bands.into_iter(), |columns, (_, mut out), products| {
+        for (j, scaling) in design.scaling[columns].iter().enumerate() {
+            for (k, products) in products.col(j).chunks(outputs).enumerate() {
+                products.iter().enumerate().for_each(|(output, product)| {
+                    out[(j * outputs + output, k)] = product * scaling.multiplier
+                });
+            }
+        }
+    })?;
+    Ok(gradients)
 }
 
 /// The check of a batch of solutions against a run of columns.

@@ -2,13 +2,16 @@
 
 use std::sync::Arc;
 
+use faer::{MatMut, MatRef};
+
+use super::evaluation::{Assessment, Derivatives, Evaluation};
 use super::{Objective, WorkingSet};
 use crate::certificate::Judge;
-use crate::design::{Design, Rows};
+use crate::design::{Design, Rows, correlations};
 use crate::error::Result;
 use crate::hessian::policy::{affords_factor, pays_to_densify, uses_given_gram};
 use crate::hessian::{Hessian, Quadratic};
-use crate::linalg::kernels::{axpy, dot, sum_abs};
+use crate::linalg::kernels::{dot, sum_abs};
 use crate::linalg::{Matrix, multiply_in_parallel};
 use crate::runtime::Context;
 use crate::solver::{Goal, LeastSquares, Method, Orthogonal, Ridge, Solver, Stage};
@@ -28,21 +31,6 @@ pub struct SquaredError<'a> {
     ridge: Option<Ridge>,
     least_squares: Option<LeastSquares<'a>>,
     orthogonal: Option<Orthogonal>,
-}
-
-/// Many β at once: their R², a bound on its error, and their derivatives.
-pub struct Evaluation<'a> {
-    pub explained: Vec<f64>,
-    pub imprecision: Vec<f64>,
-    pub derivatives: Derivatives<'a>,
-}
-
-/// One column for each β.
-pub enum Derivatives<'a> {
-    /// On the working set, which has every column of x.
-    Gradients(Matrix),
-    /// For a pass over x.
-    Residuals(Arc<Design<'a>>, Matrix),
 }
 
 /// The fit along a step from β: its R² is `explained + 2t·slope − t²·curvature`.
@@ -112,9 +100,9 @@ impl<'a> SquaredError<'a> {
         let (old, Some(design)) = (self.hessian.len(), &self.design) else { return Ok(()) };
         self.hessian.push(new)?;
         self.orthogonal = None;
-        self.correlations.resize(self.hessian.len(), 0.0);
-        let (at, out) = (&self.hessian.every()[old..], &mut self.correlations[old..]);
-        self.hessian.columns()?.dots(at, &design.response, out)
+        let new = correlations(self.hessian.columns()?, old..self.hessian.len(), &design.response)?;
+        self.correlations.extend(new);
+        Ok(())
     }
 
     /// Prepares to solve ridge down to `smallest_lambda` at once. `set` must have every usable column.
@@ -149,7 +137,7 @@ impl<'a> SquaredError<'a> {
         set: &WorkingSet,
         named: &'m mut dyn Method,
     ) -> Result<(Quadratic<'m>, &'m mut dyn Method)> {
-        if goal.stage == Stage::Precise {
+        if goal.stage == Stage::Precise && set.blocks_at(goal.level).next().is_none() {
             self.factor_rows(set)?;
         }
         let special: Option<&mut dyn Method> = match goal.stage {
@@ -158,6 +146,7 @@ impl<'a> SquaredError<'a> {
             }
             Stage::First => self.ridge.as_mut().map(|method| method as _),
             Stage::Refine => None,
+            Stage::Precise if set.blocks_at(goal.level).next().is_some() => None,
             Stage::Precise => self.orthogonal.as_mut().map(|method| method as _),
         };
         Ok((
@@ -170,6 +159,7 @@ impl<'a> SquaredError<'a> {
     fn factor_rows(&mut self, set: &WorkingSet) -> Result<()> {
         let (data, context, width) = (&self.objective.data, &self.hessian.context, set.len());
         if self.orthogonal.is_none()
+            && self.objective.is_least_squares()
             && affords_factor(data.count.min(width) + width, width, context)
             && let Some(rows) = data.rows_of(set.ids(), context)?
             && pays_to_densify(&*rows.columns, width, true)
@@ -180,7 +170,7 @@ impl<'a> SquaredError<'a> {
         Ok(())
     }
 
-    /// `share · u − Zβ` for each `(share, β)`.
+    /// `share · u − Zβ` for each `(share, β)`, a column for each output.
     fn residuals(&mut self, set: &WorkingSet, points: &[(f64, &[f64])]) -> Result<Residuals> {
         let by_gram = self.hessian.replaces_pass(self.objective.n_columns());
         if by_gram && points.iter().any(|(_, beta)| gram_imprecision(beta) > GRAM_IMPRECISION) {
@@ -192,11 +182,20 @@ impl<'a> SquaredError<'a> {
             (_, Some(Orthogonal { root, .. })) => (Basis::Root, root.col(width), Some(root)),
             _ => (Basis::Columns, &self.correlations[..], self.hessian.gram()),
         };
-        let mut betas = Matrix::zeros(width, points.len(), "the slopes")?;
-        let mut residuals = Matrix::zeros(response.len(), points.len(), "the residuals")?;
+        let (outputs, count) = (set.outputs, points.len() * set.outputs);
+        let responses = match basis {
+            Basis::Columns => MatRef::from_row_major_slice(response, width, outputs),
+            _ => MatRef::from_column_major_slice(response, response.len() / outputs, outputs),
+        };
+        let mut betas = Matrix::zeros(width, count, "the slopes")?;
+        let mut residuals = Matrix::zeros(responses.nrows(), count, "the residuals")?;
         for (k, &(share, beta)) in points.iter().enumerate() {
-            betas.col_mut(k).copy_from_slice(beta);
-            axpy(share, response, residuals.col_mut(k));
+            betas
+                .view_mut()
+                .subcols_mut(k * outputs, outputs)
+                .copy_from(MatRef::from_row_major_slice(beta, width, outputs));
+            let residuals = residuals.view_mut().subcols_mut(k * outputs, outputs);
+            faer::zip!(residuals, responses).for_each(|faer::unzip!(out, u)| *out = share * u);
         }
         match matrix.map(|matrix| matrix.view().get(.., ..width)) {
             Some(matrix) => multiply_in_parallel(
@@ -206,12 +205,20 @@ impl<'a> SquaredError<'a> {
                 betas.view(),
                 &self.hessian.context,
             )?,
-            None => self.hessian.columns()?.subtract_fits(betas.view(), &mut residuals)?,
+            None => self.hessian.columns()?.subtract_fits(betas.view(), residuals.view_mut())?,
         }
         let total = dot(response, response);
-        let explained = (0..points.len()).map(|k| match basis {
-            Basis::Columns => dot(betas.col(k), response) + dot(betas.col(k), residuals.col(k)),
-            _ => total - dot(residuals.col(k), residuals.col(k)),
+        let explained = points.iter().enumerate().map(|(k, (_, beta))| {
+            let sum = |left: &Matrix| {
+                (k * outputs..(k + 1) * outputs)
+                    .map(|c| dot(left.col(c), residuals.col(c)))
+                    .sum::<f64>()
+            };
+            if basis == Basis::Columns {
+                dot(beta, response) + sum(&betas)
+            } else {
+                total - sum(&residuals)
+            }
         });
         Ok(Residuals {
             basis,
@@ -220,12 +227,45 @@ impl<'a> SquaredError<'a> {
         })
     }
 
-    pub fn evaluate(&mut self, set: &WorkingSet, betas: &[&[f64]]) -> Result<Evaluation<'a>> {
+    /// With gradients on the working set alone, unless they are wanted on `all` columns of x.
+    pub fn evaluate(
+        &mut self,
+        set: &WorkingSet,
+        betas: &[&[f64]],
+        all: bool,
+    ) -> Result<Evaluation<'a>> {
+        let assessment = |beta: &[f64], explained, imprecision| Assessment {
+            explained,
+            imprecision,
+            null_deviance: 1.0,
+            curvature: 1.0,
+            judge: Judge::of(beta),
+            intercept_gradient: 0.0,
+            diverging: Vec::new(),
+        };
+        if !all {
+            let (mut gradients, mut assessments) =
+                (Matrix::zeros(set.terms.len(), betas.len(), "the gradients")?, Vec::new());
+            for (k, beta) in betas.iter().enumerate() {
+                gradients.col_mut(k).copy_from_slice(&self.quadratic().gradient(beta)?);
+                let explained = dot(beta, &self.correlations) + dot(beta, gradients.col(k));
+                let is_believed = gram_imprecision(beta) <= GRAM_IMPRECISION;
+                assessments.push(assessment(
+                    beta,
+                    if is_believed { explained.min(1.0) } else { 0.0 },
+                    0.0,
+                ));
+            }
+            return Ok(Evaluation { assessments, derivatives: Derivatives::Gradients(gradients) });
+        }
         let points: Vec<(f64, &[f64])> = betas.iter().map(|&beta| (1.0, beta)).collect();
         let Residuals { basis, matrix, explained } = self.residuals(set, &points)?;
-        let imprecision =
-            |beta: &&[f64]| if basis == Basis::Columns { gram_imprecision(beta) } else { 0.0 };
-        let imprecision = betas.iter().map(imprecision).collect();
+        let imprecision = |beta| if basis == Basis::Columns { gram_imprecision(beta) } else { 0.0 };
+        let assessments = betas
+            .iter()
+            .zip(explained)
+            .map(|(beta, explained)| assessment(beta, explained, imprecision(beta)))
+            .collect();
         let derivatives = match (basis, &self.design, &self.orthogonal) {
             (Basis::Rows, Some(design), _) => Derivatives::Residuals(design.clone(), matrix),
             (Basis::Root, _, Some(Orthogonal { root, .. })) => {
@@ -240,9 +280,21 @@ impl<'a> SquaredError<'a> {
                 )?;
                 Derivatives::Gradients(gradients)
             }
-            _ => Derivatives::Gradients(matrix),
+            _ if set.outputs == 1 => Derivatives::Gradients(matrix),
+            _ => {
+                let mut gradients = Matrix::zeros(set.terms.len(), betas.len(), "the gradients")?;
+                for k in 0..betas.len() {
+                    let mut out = MatMut::from_row_major_slice_mut(
+                        gradients.col_mut(k),
+                        set.len(),
+                        set.outputs,
+                    );
+                    out.copy_from(matrix.view().subcols(k * set.outputs, set.outputs));
+                }
+                Derivatives::Gradients(gradients)
+            }
         };
-        Ok(Evaluation { explained, imprecision, derivatives })
+        Ok(Evaluation { assessments, derivatives })
     }
 
     /// The fit along the line from each β to its target.

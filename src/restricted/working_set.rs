@@ -1,24 +1,54 @@
 //! The columns that the solvers work on, with their penalty.
 
-use crate::penalty::Term;
+use super::Objective;
+use crate::penalty::{Block, Blocks, Level, Term};
 
 const ABSENT: usize = usize::MAX;
 
-/// Some columns of x. The solvers number them by their place here; columns never leave.
+/// Some columns of x, numbered by their place here; columns never leave. With K outputs, the slopes
+/// of the column at place c are numbered from `c·K`, and those of column j of x from `j·K`.
+///
+/// Where the intercepts are unknowns, they are the slopes of a constant column that comes after all
+/// others in x, and first here.
+#[derive(Clone)]
 pub struct WorkingSet {
+    pub outputs: usize,
+    /// How many of the first slopes are intercepts.
+    pub intercepts: usize,
     /// The column of x at each place, and the place of each column of x.
     ids: Vec<usize>,
     places: Vec<usize>,
     /// The places in order of column.
     by_column: Vec<usize>,
-    /// The penalty at level (1, 1).
+    /// The columns of x that could move and are not here.
+    absent: usize,
+    /// The penalty on each slope at level (1, 1).
     pub terms: Vec<Term>,
+    pub blocks: Blocks,
+    /// As in the objective.
+    pub least_threshold: f64,
 }
 
 impl WorkingSet {
-    /// None of `p` columns.
-    pub fn new(p: usize) -> Self {
-        Self { ids: Vec::new(), places: vec![ABSENT; p], by_column: Vec::new(), terms: Vec::new() }
+    /// No columns but the constant one.
+    pub fn new(objective: &Objective) -> Self {
+        let (p, outputs, intercepts) =
+            (objective.n_columns(), objective.outputs(), objective.null_intercepts().len());
+        let mut this = Self {
+            outputs,
+            intercepts,
+            ids: Vec::new(),
+            places: vec![ABSENT; p + 1],
+            by_column: Vec::new(),
+            absent: objective.terms.iter().filter(|term| !term.is_pinned()).count(),
+            terms: vec![Term::FREE; intercepts],
+            blocks: Blocks::default(),
+            least_threshold: objective.least_threshold,
+        };
+        if intercepts > 0 {
+            (this.ids, this.places[p], this.by_column) = (vec![p], 0, vec![0]);
+        }
+        this
     }
 
     /// Those of `columns` that are not here yet, in order.
@@ -30,26 +60,36 @@ impl WorkingSet {
         missing
     }
 
-    /// Adds `new` columns, given the `terms` of all.
-    pub fn extend(&mut self, new: &[usize], terms: &[Term]) {
-        let old = self.len();
+    /// Adds `new` columns, which must make up whole blocks.
+    pub fn extend(&mut self, new: &[usize], objective: &Objective) {
+        let (old, outputs) = (self.len(), self.outputs);
         new.iter().enumerate().for_each(|(k, &j)| self.places[j] = old + k);
         self.ids.extend(new);
-        self.terms.extend(new.iter().map(|&j| terms[j]));
+        self.terms
+            .extend(new.iter().flat_map(|&j| std::iter::repeat_n(objective.terms[j], outputs)));
+        self.absent -= new.iter().filter(|&&j| !objective.terms[j].is_pinned()).count();
         self.by_column.extend(old..old + new.len());
         self.by_column.sort_by_key(|&k| self.ids[k]);
+        let place = |slope: usize| self.places[slope / outputs] * outputs + slope % outputs;
+        self.blocks.adopt(&objective.blocks, new.iter().map(|&j| j * outputs), place);
     }
 
+    /// The number of columns.
     pub fn len(&self) -> usize {
         self.ids.len()
     }
 
     pub fn is_whole(&self) -> bool {
-        self.ids.len() == self.places.len()
+        self.absent == 0
     }
 
     pub fn ids(&self) -> &[usize] {
         &self.ids
+    }
+
+    /// `ids` without the constant column.
+    pub fn columns_of_x(&self) -> &[usize] {
+        &self.ids[self.intercepts / self.outputs..]
     }
 
     #[inline]
@@ -62,16 +102,51 @@ impl WorkingSet {
         columns.iter().map(|&j| self.places[j]).collect()
     }
 
-    /// The non-zero entries of `beta` as `(column of x, value)`, by column.
+    /// The slopes of a column that is here.
+    pub fn slopes_of(&self, column: usize) -> std::ops::Range<usize> {
+        self.places[column] * self.outputs..(self.places[column] + 1) * self.outputs
+    }
+
+    /// The columns of x that have a slope off 0.
+    pub fn n_nonzero(&self, beta: &[f64]) -> usize {
+        beta[self.intercepts..]
+            .chunks(self.outputs)
+            .filter(|slopes| slopes.iter().any(|&b| b != 0.0))
+            .count()
+    }
+
+    /// The blocks that have a kink at `level`.
+    pub fn blocks_at(&self, level: Level) -> impl Iterator<Item = Block<'_>> {
+        let blocks = self.blocks.iter().map(move |members| Block {
+            members,
+            unit_terms: &self.terms,
+            level,
+        });
+        blocks.filter(Block::is_kinked)
+    }
+
+    /// The other slopes, with their terms at `level`. Intercepts are left out.
+    pub fn singles_at(&self, level: Level) -> impl Iterator<Item = (usize, Term)> {
+        let terms =
+            self.terms.iter().map(move |term| term.at(level)).enumerate().skip(self.intercepts);
+        terms.filter(|(k, term)| term.l1 == 0.0 || self.blocks.of(*k).is_none())
+    }
+
+    /// The non-zero entries of `beta`, numbered and ordered as in x.
     pub fn by_column(&self, beta: &[f64]) -> Vec<(usize, f64)> {
-        let entries = self.by_column.iter().map(|&k| (self.ids[k], beta[k]));
+        let outputs = self.outputs;
+        let entries = self.by_column.iter().flat_map(|&c| {
+            (0..outputs).map(move |k| (self.ids[c] * outputs + k, beta[c * outputs + k]))
+        });
         entries.filter(|entry| entry.1 != 0.0).collect()
     }
 
     /// The inverse of `by_column`, for columns that are here.
     pub fn by_place(&self, entries: impl IntoIterator<Item = (usize, f64)>) -> Vec<f64> {
-        let mut beta = vec![0.0; self.len()];
-        entries.into_iter().for_each(|(j, value)| beta[self.places[j]] = value);
+        let (mut beta, outputs) = (vec![0.0; self.terms.len()], self.outputs);
+        entries.into_iter().for_each(|(slope, value)| {
+            beta[self.places[slope / outputs] * outputs + slope % outputs] = value
+        });
         beta
     }
 }

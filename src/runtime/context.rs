@@ -65,7 +65,12 @@ impl Context {
 
     /// The context for work that should read x where it lies, however small a copy would be.
     pub fn without_copies(&self) -> Self {
-        Self { memory_budget: 0, ..self.clone() }
+        self.with_copies_up_to(0)
+    }
+
+    /// The context for work that may copy no more than so many `numbers`.
+    pub fn with_copies_up_to(&self, numbers: usize) -> Self {
+        Self { memory_budget: self.memory_budget.min(numbers * size_of::<f64>()), ..self.clone() }
     }
 
     /// How many of `len` items to put in one task, in whole cache lines, if no result depends on it.

@@ -39,6 +39,10 @@ impl Solver {
     /// DAL with its defaults.
     pub const DAL: Self = Self::Dal { max_iterations: 100, eta_multiplier: 2.0, eta_start: None };
 
+    pub(crate) fn is_default(self) -> bool {
+        matches!(self, Self::ActiveSet { .. })
+    }
+
     pub(crate) fn use_gram(self) -> Option<bool> {
         if let Self::Lars { use_gram } = self { use_gram } else { None }
     }

@@ -6,6 +6,7 @@ mod choice;
 mod costs;
 mod dal;
 pub(crate) mod descent;
+mod groups;
 mod lars;
 mod least_squares;
 mod newton;
@@ -16,6 +17,7 @@ mod trail;
 use std::ops::AddAssign;
 
 pub use choice::Solver;
+pub(crate) use groups::Groups;
 pub(crate) use lars::{Lars, Turn};
 pub(crate) use least_squares::LeastSquares;
 pub(crate) use orthogonal::Orthogonal;
@@ -24,7 +26,7 @@ pub(crate) use trail::{Point, Trail};
 
 use crate::error::Result;
 use crate::hessian::Quadratic;
-use crate::penalty::{Level, Term, at_level};
+use crate::penalty::{Blocks, Level, Term, at_level};
 
 /// A solver, with what it carries from one λ to the next.
 pub(crate) trait Method {
@@ -43,6 +45,8 @@ pub(crate) struct Batch<'b> {
     pub quadratic: Quadratic<'b>,
     /// The penalty at level (1, 1).
     pub unit_terms: &'b [Term],
+    /// Only `Groups` takes any.
+    pub blocks: &'b Blocks,
     pub goals: &'b [Goal],
     /// The solutions just above the first goal.
     pub trail: &'b mut Trail,
@@ -137,6 +141,7 @@ pub enum Route {
     Lars(Form),
     Dal(Form),
     Lanes,
+    Groups,
     Ridge,
     LeastSquares,
     Orthogonal,

@@ -8,6 +8,7 @@ use crate::hessian::{Hessian, Quadratic};
 use crate::linalg::kernels::dot_columns;
 use crate::linalg::{Lanczos, Matrix, mirror_lower, multiply_in_parallel};
 use crate::penalty::Term;
+use crate::storage::Pick;
 
 /// The longest Lanczos basis; what it leaves unsolved, the named solver refines.
 const MAX_ITERATIONS: usize = 5000;
@@ -106,7 +107,11 @@ impl Method for Ridge {
         )?;
         if self.on_rows {
             let mut products = Matrix::zeros(hessian.len(), goals.len(), "the slopes")?;
-            hessian.columns()?.dots_with_many(&solutions, &mut products)?;
+            hessian.columns()?.dots_with_many(
+                Pick::Run(0, products.rows()),
+                solutions.view(),
+                products.view_mut(),
+            )?;
             solutions = products;
         }
         let slopes = |k| {

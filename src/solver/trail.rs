@@ -2,7 +2,7 @@
 
 use crate::error::Result;
 use crate::hessian::{Hessian, Quadratic};
-use crate::penalty::{Level, Term};
+use crate::penalty::{Block, Level, Term};
 
 /// Two solutions say little about a λ that is more than this many of their steps away.
 const MAX_AHEAD: f64 = 16.0;
@@ -81,6 +81,26 @@ impl Trail {
             }
         });
         slopes.collect()
+    }
+
+    /// `extrapolate` for `len` slopes in `blocks`. One that would turn round is set to 0.
+    pub fn extrapolate_blocks(&self, blocks: &[Block], len: usize, level: Level) -> Vec<f64> {
+        let (ahead, mut beta) = (self.steps_to(level), self.last.beta.clone());
+        beta.resize(len, 0.0);
+        for block in blocks {
+            let on_line =
+                |k: usize| beta[k] + ahead * (beta[k] - self.earlier.beta.get(k).unwrap_or(&0.0));
+            let moved: Vec<f64> = block.members.iter().map(|&k| on_line(k)).collect();
+            let agreement: f64 =
+                block.members.iter().zip(&moved).map(|(&k, new)| beta[k] * new).sum();
+            let stays = agreement > 0.0 || !block.is_kinked();
+            block
+                .members
+                .iter()
+                .zip(moved)
+                .for_each(|(&k, new)| beta[k] = if stays { new } else { 0.0 });
+        }
+        beta
     }
 
     /// `extrapolate`, with the gradient, from a trail that has been refreshed.

@@ -60,10 +60,10 @@ impl Dense<'_> {
         self.strips.read(strips, within, shifts, self.row_major, &mut tile.strips);
     }
 
-    pub fn row(&self, i: usize, columns: Range<usize>) -> Result<Vec<f64>> {
+    pub fn row(&self, i: usize, columns: Pick) -> Result<Vec<f64>> {
         let mut tile = self.tile()?;
         tile.reshape(1, columns.len())?;
-        self.read((i..i + 1).into(), columns.clone().into(), &vec![0.0; columns.len()], &mut tile);
+        self.read((i..i + 1).into(), columns, &vec![0.0; columns.len()], &mut tile);
         Ok(tile.view().row(0).iter().copied().collect())
     }
 

@@ -36,6 +36,8 @@ const WHAT: &str = "a Gram matrix";
 pub struct Moments {
     count: usize,
     weight: f64,
+    /// The columns of y.
+    responses: usize,
     /// The means are `origins + offsets`, as in `Summary`.
     origins: Vec<f64>,
     offsets: Vec<f64>,
@@ -52,8 +54,8 @@ impl Moments {
     /// If x is sparse, has a value that is not finite, or has more columns than the memory budget
     /// has room for.
     pub fn of(data: &Data, runtime: &Runtime) -> Result<Self> {
-        let all = [Pick::Run(0, data.y.len())];
-        Ok(Self::of_groups(data, &all, &runtime.start())?.swap_remove(0))
+        let all = [Pick::Run(0, data.rows.len)];
+        Ok(Self::of_groups(&data.less_offset()?, &all, &runtime.start())?.swap_remove(0))
     }
 
     /// The moments of the rows with each label from 0 to the largest, in one pass.
@@ -61,14 +63,14 @@ impl Moments {
     /// # Errors
     /// As for [`of`](Self::of), and unless there is one label per row, each below the number of rows.
     pub fn by_label(data: &Data, labels: &[usize], runtime: &Runtime) -> Result<Vec<Self>> {
-        Self::by_label_in(data, labels, &runtime.start())
+        Self::by_label_in(&data.less_offset()?, labels, &runtime.start())
     }
 
     /// Like [`by_label`](Self::by_label), with a QR factor of each group's rows too. That takes a few
     /// times as long, and keeps the digits that nearly collinear columns need: from plain moments,
     /// their fit is [`Status::IllConditioned`](crate::Status::IllConditioned).
     pub fn precise_by_label(data: &Data, labels: &[usize], runtime: &Runtime) -> Result<Vec<Self>> {
-        let context = runtime.start();
+        let (data, context) = (&data.less_offset()?, runtime.start());
         let mut groups = Self::by_label_in(data, labels, &context)?;
         for (moments, rows) in groups.iter_mut().zip(rows_by_label(data, labels)?) {
             moments.root = Some(moments.root_of(data, &rows, &context)?);
@@ -109,7 +111,7 @@ impl Moments {
     }
 
     pub(crate) fn merge_in(&mut self, other: &Self, context: &Context) -> Result<()> {
-        self.require_columns(other.n_columns())?;
+        self.require_shape(other.n_columns(), other.responses)?;
         if other.weight > self.weight {
             for ((origin, offset), new) in
                 self.origins.iter_mut().zip(&mut self.offsets).zip(&other.origins)
@@ -149,7 +151,12 @@ impl Moments {
 
     /// The number of columns of x.
     pub fn n_columns(&self) -> usize {
-        self.origins.len() - 1
+        self.origins.len() - self.responses
+    }
+
+    /// The number of columns of y.
+    pub fn n_responses(&self) -> usize {
+        self.responses
     }
 
     /// `Σ w ([x y]·c + constant)²` over these rows for each column c of `combinations`, each with
@@ -180,7 +187,8 @@ impl Moments {
 
     /// The moments as plain numbers, to send to another process.
     pub fn to_vec(&self) -> Vec<f64> {
-        let sizes = [self.origins.len() as f64, self.count as f64, self.weight];
+        let sizes =
+            [self.origins.len() as f64, self.responses as f64, self.count as f64, self.weight];
         let root = self.root.as_deref().unwrap_or_default();
         [&sizes[..], &self.origins, &self.offsets, root, &self.scatter].concat()
     }
@@ -190,25 +198,29 @@ impl Moments {
     /// # Errors
     /// If no moments have those numbers.
     pub fn from_slice(numbers: &[f64]) -> Result<Self> {
-        let parsed = numbers.split_first_chunk().and_then(|(&[size, count, weight], rest)| {
-            let size = Some(size as usize).filter(|&size| size >= 2)?;
-            let (origins, rest) = rest.split_at_checked(size)?;
-            let (offsets, rest) = rest.split_at_checked(size)?;
-            let (root, scatter) = rest.split_at(rest.len().checked_sub(size * size)?);
-            (root.len() % size == 0).then(|| Self {
-                count: count as usize,
-                weight,
-                origins: origins.into(),
-                offsets: offsets.into(),
-                scatter: scatter.into(),
-                root: (!root.is_empty()).then(|| root.into()),
-            })
-        });
+        let parsed =
+            numbers.split_first_chunk().and_then(|(&[size, responses, count, weight], rest)| {
+                let size = Some(size as usize).filter(|&size| size >= 2)?;
+                let responses =
+                    Some(responses as usize).filter(|responses| (1..size).contains(responses))?;
+                let (origins, rest) = rest.split_at_checked(size)?;
+                let (offsets, rest) = rest.split_at_checked(size)?;
+                let (root, scatter) = rest.split_at(rest.len().checked_sub(size * size)?);
+                (root.len() % size == 0).then(|| Self {
+                    count: count as usize,
+                    weight,
+                    responses,
+                    origins: origins.into(),
+                    offsets: offsets.into(),
+                    scatter: scatter.into(),
+                    root: (!root.is_empty()).then(|| root.into()),
+                })
+            });
         parsed
             .ok_or_else(|| Error::Invalid(format!("{} numbers do not make moments", numbers.len())))
     }
 
-    /// The summaries of the columns of x and, last, of y.
+    /// The summaries of the columns of x and then of y.
     pub(crate) fn summaries(&self) -> Vec<Summary> {
         let (scatter, p) = (self.scatter(), self.n_columns());
         let summary = |j| Summary {
@@ -217,7 +229,7 @@ impl Moments {
             variance: scatter[(j, j)] / self.weight,
             covariance: scatter[(j, p)] / self.weight,
         };
-        (0..=p).map(summary).collect()
+        (0..self.origins.len()).map(summary).collect()
     }
 
     pub(crate) fn scatter(&self) -> MatRef<'_, f64> {
@@ -249,16 +261,20 @@ impl Moments {
         )
     }
 
-    pub(crate) fn require_columns(&self, found: usize) -> Result<()> {
-        if found == self.n_columns() {
-            return Ok(());
+    pub(crate) fn require_shape(&self, columns: usize, responses: usize) -> Result<()> {
+        for (what, ours, found) in
+            [("columns", self.n_columns(), columns), ("responses", self.responses, responses)]
+        {
+            if ours != found {
+                return Err(Error::Invalid(format!("moments of {ours} {what} met {found} {what}")));
+            }
         }
-        Err(Error::Invalid(format!("moments of {} columns met {found} columns", self.n_columns())))
+        Ok(())
     }
 }
 
 fn rows_by_label(data: &Data, labels: &[usize]) -> Result<Vec<Vec<usize>>> {
-    Along::Rows(data.y.len()).check_length("labels", labels.len())?;
+    Along::Rows(data.rows.len).check_length("labels", labels.len())?;
     check_rows("a label", labels, labels.len())?;
     let mut groups = vec![Vec::new(); labels.iter().max().map_or(1, |largest| largest + 1)];
     labels.iter().enumerate().for_each(|(i, &label)| groups[label].push(i));

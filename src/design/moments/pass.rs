@@ -72,21 +72,35 @@ impl Moments {
 
     /// No rows yet, with the origins set for `rows`.
     fn empty(x: &Dense, data: &Data, rows: Pick) -> Result<Self> {
-        let size = data.x.shape().1 + 1;
-        let origins = match data.heaviest(rows.iter()) {
-            Some(i) => [x.row(i, 0..size - 1)?, vec![data.y[i]]].concat(),
+        let (p, responses) = (data.x.shape().1, data.rows.width);
+        let size = p + responses;
+        let origins = match data.rows.heaviest(rows.iter()) {
+            Some(i) => {
+                let y = (0..responses).map(|k| data.rows.column(k)[i]);
+                x.row(i, Pick::Run(0, p))?.into_iter().chain(y).collect()
+            }
             None => vec![0.0; size],
         };
         let scatter = zeros(size * size, WHAT)?;
-        Ok(Self { count: 0, weight: 0.0, origins, offsets: vec![0.0; size], scatter, root: None })
+        Ok(Self {
+            count: 0,
+            weight: 0.0,
+            responses,
+            origins,
+            offsets: vec![0.0; size],
+            scatter,
+            root: None,
+        })
     }
 
     /// Writes these rows of `[x y]`, less the origins, to the top of `tile`.
     pub(super) fn read(&self, x: &Dense, data: &Data, rows: Pick, tile: &mut Tile) {
         let p = self.n_columns();
         x.read(rows, Pick::Run(0, p), &self.origins, tile);
-        let response = tile.view_mut().col_mut(p).iter_mut();
-        response.zip(rows.iter()).for_each(|(d, i)| *d = data.y[i] - self.origins[p]);
+        for k in 0..self.responses {
+            let (y, response) = (data.rows.column(k), tile.view_mut().col_mut(p + k).iter_mut());
+            response.zip(rows.iter()).for_each(|(d, i)| *d = y[i] - self.origins[p + k]);
+        }
     }
 
     /// Adds a block of rows to the lower triangle.
@@ -98,13 +112,13 @@ impl Moments {
         tile: &mut Tile,
         context: &Context,
     ) -> Result<()> {
-        let (height, p) = (rows.len(), self.n_columns());
-        tile.reshape(height + 1, p + 1)?;
+        let (height, size) = (rows.len(), self.origins.len());
+        tile.reshape(height + 1, size)?;
         self.read(x, data, rows, tile);
 
-        let weights: Vec<f64> = rows.iter().map(|i| data.weight(i)).collect();
+        let weights: Vec<f64> = rows.iter().map(|i| data.rows.weight(i)).collect();
         let weight: f64 = weights.iter().sum();
-        let mut offsets = vec![0.0; p + 1];
+        let mut offsets = vec![0.0; size];
         let inverse = if weight > 0.0 { weight.recip() } else { 0.0 };
         multiply(
             column(&mut offsets),
@@ -119,7 +133,7 @@ impl Moments {
         let gap_weight = self.take_on(height, weight, &gap);
         let root_weights: Vec<f64> =
             weights.iter().chain([&gap_weight]).map(|w| w.sqrt()).collect();
-        tile.rescale(&offsets, &vec![1.0; p + 1], &root_weights);
+        tile.rescale(&offsets, &vec![1.0; size], &root_weights);
         add_gram(self.scatter_mut(), 1.0, tile.view(), context)
     }
 }

@@ -26,7 +26,7 @@ impl Moments {
             let rows = &rows[block];
             tile.reshape(rows.len(), size)?;
             self.read(x, data, Pick::List(rows), &mut tile);
-            let root_weights: Vec<f64> = rows.iter().map(|&i| data.weight(i).sqrt()).collect();
+            let root_weights: Vec<f64> = rows.iter().map(|&i| data.rows.weight(i).sqrt()).collect();
             tile.rescale(&self.offsets, &vec![1.0; size], &root_weights);
             out.copy_from(tile.view());
             Ok(())

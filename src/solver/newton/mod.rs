@@ -180,7 +180,7 @@ impl Newton {
             if !matches!(self.state, State::RowSpace(_)) {
                 self.state = State::RowSpace(RowSpace::new(n)?);
             }
-        } else if affordable(size) || n_rows.is_none() {
+        } else if hessian.has_blocks() && (affordable(size) || n_rows.is_none()) {
             if !matches!(self.state, State::Primal(_)) {
                 let damping = if self.purpose == Purpose::Rounds { DEPENDENT } else { 0.0 };
                 self.state = State::Primal(Primal::new(damping)?);
