@@ -6,7 +6,7 @@ use faer::{MatMut, MatRef};
 
 use super::Columns;
 use crate::error::Result;
-use crate::linalg::{LINE, Matrix, multiply};
+use crate::linalg::{LINE, Matrix, add_band_dots, add_band_products};
 use crate::runtime::memory::zeros;
 use crate::runtime::{Context, READ_COST, pieces};
 use crate::storage::Pick;
@@ -39,6 +39,8 @@ pub fn round_trip<R: Send>(
         columns.dots_with_many(Pick::Run(0, width), vectors, gradients.view_mut())?;
         return Ok((gradients, vec![result]));
     }
+    let used: Vec<usize> =
+        (0..width).filter(|&j| betas.row(j).iter().any(|&beta| beta != 0.0)).collect();
     let work = n * (width + 2 * READ_COST) * (2 * count + READ_COST);
     let parts = context.map(work, segments(n), |rows| {
         let mut sums = Matrix::zeros(count, width, "the gradients")?;
@@ -46,15 +48,9 @@ pub fn round_trip<R: Send>(
         columns.for_each_band(rows, Pick::Run(0, width), &mut |rows, band| {
             fits.clear();
             fits.resize(rows.len() * count, 0.0);
-            multiply(
-                MatMut::from_column_major_slice_mut(&mut fits, rows.len(), count),
-                1.0,
-                band,
-                betas,
-            );
-            results.push(respond(rows.clone(), &mut fits));
-            let vectors = MatRef::from_column_major_slice(&fits, rows.len(), count);
-            multiply(sums.view_mut(), 1.0, vectors.transpose(), band);
+            add_band_products(band, &used, betas, &mut fits);
+            results.push(respond(rows, &mut fits));
+            add_band_dots(band, &fits, sums.view_mut());
             Ok(())
         })?;
         Ok((sums, results))

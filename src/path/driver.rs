@@ -28,10 +28,12 @@ const REACH_SHRINKAGE: f64 = 0.6;
 /// Predictions from far off are poor, so screening admits no more columns than are in use, or this.
 const LEAST_CANDIDATES: usize = 64;
 /// A run of λ is worth solving together if it has this many more, within this ratio of its first.
-const SHORTEST_RUN: usize = BATCH / 4;
+const SHORTEST_RUN: usize = 2;
 const STEEPEST_RUN: f64 = 0.2;
 /// Solving a whole run again costs more than carrying this many times the columns.
 const RUN_COLUMNS: usize = 3;
+/// For the same reason, a run is screened as if it went down to this share of its last λ.
+const RUN_MARGIN: f64 = 0.6;
 
 pub(super) struct Driver<'a> {
     problem: &'a Problem<'a>,
@@ -149,12 +151,18 @@ impl<'a> Driver<'a> {
             stop.lambda >= lowest && (stop.lambda > 0.0 || self.stops[0].lambda == 0.0)
         };
         // A run costs what its last λ does, so the short one goes first, where that is least.
-        let most = if self.takes_run() { (self.stops.len() - 1) % BATCH + 1 } else { BATCH };
+        let most = if self.takes_run() {
+            (self.stops.len() - 1) % BATCH + 1
+        } else {
+            self.restricted.longest_batch()
+        };
         self.stops.iter().take(most).take_while(alike).count()
     }
 
     fn takes_run(&self) -> bool {
-        self.restricted.wants_batches() && self.leads_run(0)
+        let resumes = self.stops[0].guess.as_ref().filter(|_| self.solved.is_empty());
+        let wanted = resumes.is_some_and(|guess| self.restricted.expects_batches(guess.len()));
+        (wanted || self.restricted.wants_batches()) && self.leads_run(0)
     }
 
     fn leads_run(&self, k: usize) -> bool {
@@ -174,9 +182,6 @@ impl<'a> Driver<'a> {
         if self.stops[0].lambda == 0.0 && !self.problem.objective.is_least_squares() {
             return self.restricted.admit_all();
         }
-        if self.takes_run() && RUN_COLUMNS * self.restricted.set.len() > self.problem.n_columns() {
-            self.restricted.admit_all()?;
-        }
         let guesses = self.stops.iter().take(count).filter_map(|stop| stop.guess.as_ref());
         let mut columns: Vec<usize> =
             guesses.flatten().map(|entry| entry.0 / self.problem.n_outputs()).collect();
@@ -184,7 +189,21 @@ impl<'a> Driver<'a> {
         let in_use =
             self.restricted.set.n_nonzero(&self.trail.last.beta).max(columns.len() / count);
         let most = if self.alpha == 0.0 { usize::MAX } else { in_use.max(LEAST_CANDIDATES) };
+        let run = self.takes_run();
+        let (level, most) = match run {
+            true => (Level::new(self.alpha, RUN_MARGIN * level.lambda()), usize::MAX),
+            false => (level, most),
+        };
         columns.extend(self.screen.candidates(&self.restricted.set, level, most));
+        let columns = self
+            .restricted
+            .set
+            .missing(columns.into_iter().filter(|&j| j < self.problem.n_columns()));
+        if run
+            && RUN_COLUMNS * (self.restricted.set.len() + columns.len()) > self.problem.n_columns()
+        {
+            return self.restricted.admit_all();
+        }
         self.restricted.admit(columns)
     }
 

@@ -27,12 +27,18 @@ use crate::penalty::{Level, Term};
 use crate::runtime::Context;
 use crate::runtime::memory::require_room_to_work;
 use crate::solver::{Attempt, Batch, Goal, Groups, Method, Point, Solver, Stage, Trail};
+use crate::storage::Layout;
 use certify::Curvature;
 use evaluation::Evaluation;
 use proximal::ProximalNewton;
 
 /// The most λ that share one pass over x, which is bound by memory up to about this many.
 pub const BATCH: usize = LANES;
+/// Where proximal Newton has every column, a batch needs no such pass. A longer one keeps more λ
+/// under way, and still lets the progress bar move.
+const UNSCREENED_BATCH: usize = 50;
+/// A path on sparse x that resumes with so many slopes starts with a whole batch.
+const RESUMED_RUN: usize = 256;
 /// The slopes and gradients of a batch take the room of so many solves' vectors.
 const BATCH_FOOTPRINT: usize = 3;
 
@@ -41,6 +47,7 @@ pub struct Restricted<'a> {
     pub context: Context,
     pub set: WorkingSet,
     loss: Loss<'a>,
+    is_default: bool,
     /// The L1 level at which the first penalised slope enters.
     l1_max: f64,
     curvature: Curvature,
@@ -83,7 +90,16 @@ impl<'a> Restricted<'a> {
             }
         };
         let (context, curvature) = (context.clone(), Curvature::default());
-        Ok(Self { objective, context, set, loss, l1_max: 0.0, curvature, diverging: Vec::new() })
+        Ok(Self {
+            objective,
+            context,
+            set,
+            loss,
+            is_default: solver.is_default(),
+            l1_max: 0.0,
+            curvature,
+            diverging: Vec::new(),
+        })
     }
 
     /// For the work that only squared error with one response allows.
@@ -129,6 +145,26 @@ impl<'a> Restricted<'a> {
         match &self.loss {
             Loss::Squared(_, method, _) => method.wants_batches(),
             Loss::Other(loss) => loss.wants_batches(),
+        }
+    }
+
+    /// Whether it is likely to, if a path resumes with so many `slopes` off 0.
+    pub fn expects_batches(&self, slopes: usize) -> bool {
+        let is_sparse = self
+            .objective
+            .data
+            .data
+            .as_ref()
+            .is_some_and(|data| matches!(data.x.0.layout(), Layout::Sparse(_)));
+        self.is_default && is_sparse && slopes >= RESUMED_RUN
+    }
+
+    /// The most λ to solve before they are certified.
+    pub fn longest_batch(&self) -> usize {
+        if matches!(self.loss, Loss::Other(_)) && self.set.is_whole() {
+            UNSCREENED_BATCH
+        } else {
+            BATCH
         }
     }
 

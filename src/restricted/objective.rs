@@ -54,21 +54,20 @@ impl Objective<'_> {
     ) -> Vec<(f64, usize)> {
         let (outputs, mut pulls) = (self.outputs(), Vec::new());
         for (j, term) in self.terms.iter().enumerate() {
-            for k in j * outputs..(j + 1) * outputs {
-                let pull = match self.blocks.of(k) {
-                    None if gradient(k).abs() > least * term.l1 => {
-                        term.unresisted(gradient(k)) / term.l1
-                    }
-                    Some(members) if members[0] == k => {
-                        length(members.iter().map(|&k| gradient(k) / self.terms[k / outputs].l1))
-                    }
-                    _ => continue,
-                };
-                if pull > least && wanted(j) {
-                    pulls.push((pull, j));
-                }
+            // Nearly every slope is far from its threshold.
+            let bar = least * term.l1;
+            for k in (j * outputs..(j + 1) * outputs)
+                .filter(|&k| gradient(k).abs() > bar && self.blocks.of(k).is_none())
+            {
+                pulls.push((term.unresisted(gradient(k)) / term.l1, j));
             }
         }
+        for members in self.blocks.iter() {
+            let j = members[0] / outputs;
+            let l1 = |k: usize| self.terms[if outputs == 1 { k } else { j }].l1;
+            pulls.push((length(members.iter().map(|&k| gradient(k) / l1(k))), j));
+        }
+        pulls.retain(|&(pull, j)| pull > least && wanted(j));
         pulls
     }
 

@@ -132,6 +132,22 @@ impl WorkingSet {
         terms.filter(|(k, term)| term.l1 == 0.0 || self.blocks.of(*k).is_none())
     }
 
+    /// Those of them that are off 0, or whose gradient is not within their threshold.
+    pub fn restless_at<'s>(
+        &'s self,
+        level: Level,
+        beta: &'s [f64],
+        gradient: &'s [f64],
+    ) -> impl Iterator<Item = (usize, Term)> {
+        let each = self.terms.iter().zip(beta).zip(gradient).enumerate().skip(self.intercepts);
+        let restless = each.filter(move |(_, ((term, beta), gradient))| {
+            !((**beta == 0.0) & (gradient.abs() < term.l1 * level.l1))
+        });
+        restless
+            .map(move |(k, ((term, _), _))| (k, term.at(level)))
+            .filter(|(k, term)| term.l1 == 0.0 || self.blocks.of(*k).is_none())
+    }
+
     /// The non-zero entries of `beta`, numbered and ordered as in x.
     pub fn by_column(&self, beta: &[f64]) -> Vec<(usize, f64)> {
         let outputs = self.outputs;

@@ -118,16 +118,18 @@ impl Iterate {
         let threshold = set.least_threshold * level.l1;
         let intercepts =
             gradient[..set.intercepts].iter().map(|&g| judge.intercept_error(g, threshold));
-        let singles =
-            set.singles_at(level).map(|(k, term)| judge.error(&term, beta[k], gradient[k]));
+        let singles = set
+            .restless_at(level, beta, gradient)
+            .map(|(k, term)| judge.error(&term, beta[k], gradient[k]));
         let blocks = set.blocks_at(level).map(|block| judge.block_error(block, beta, gradient));
         intercepts.chain(singles).chain(blocks).fold(0.0, f64::max)
     }
 
     /// Each slope's KKT violation at `level`.
     pub fn violations(&self, set: &WorkingSet, level: Level) -> Vec<f64> {
-        let (beta, mut violations) = (&self.beta, self.gradient.clone());
-        set.singles_at(level)
+        let (beta, mut violations) = (&self.beta, vec![0.0; self.beta.len()]);
+        violations[..set.intercepts].copy_from_slice(&self.gradient[..set.intercepts]);
+        set.restless_at(level, beta, &self.gradient)
             .for_each(|(k, term)| violations[k] = term.violation(beta[k], self.gradient[k]));
         for block in set.blocks_at(level) {
             block
@@ -140,6 +142,9 @@ impl Iterate {
 
 /// The penalty at `to` less that at `from`.
 pub fn penalty_change(set: &WorkingSet, level: Level, from: &[f64], to: &[f64]) -> f64 {
-    let singles = set.singles_at(level).map(|(k, term)| term.change(from[k], to[k]));
+    let singles = set
+        .singles_at(level)
+        .filter(|&(k, _)| from[k] != to[k])
+        .map(|(k, term)| term.change(from[k], to[k]));
     singles.chain(set.blocks_at(level).map(|block| block.change(from, to))).sum()
 }

@@ -28,11 +28,11 @@ const LINEAR_AHEAD: f64 = 8.0;
 
 /// With this many rows per slope, a factor for each λ under way costs next to nothing.
 const TALL: usize = 16;
-/// How many λ keep the processor busy, by the entries of x in use: those that fit in the second-level
-/// cache, in the last, and beyond.
-const WINDOWS: [(usize, usize); 3] = [(1 << 16, 1), (1 << 21, 4), (usize::MAX, 8)];
+/// How many λ keep the processor busy, by the entries of x in use: the more there are, the further
+/// away is the memory that they come from.
+const WINDOWS: [(usize, usize); 4] = [(1 << 16, 1), (1 << 19, 4), (1 << 22, 8), (usize::MAX, 12)];
 /// A search takes about this many passes.
-const PASSES: usize = 4;
+const PASSES: usize = 5;
 
 /// Rough costs, in multiply-adds of a matrix product: of one with a single vector, of evaluating
 /// the loss in one row, of preparing one entry for a Hessian, and of a step's bookkeeping per slope.

@@ -25,8 +25,8 @@ use super::{Objective, WorkingSet};
 use crate::certificate::Judge;
 use crate::design::Design;
 use crate::error::Result;
-use crate::linalg::Matrix;
 use crate::linalg::kernels::max_abs;
+use crate::linalg::{LANES, Matrix};
 use crate::loss::ScaledLoss;
 use crate::penalty::Level;
 use crate::runtime::Context;
@@ -149,7 +149,7 @@ impl<'a> ProximalNewton<'a> {
                 objective: self.objective,
                 surface: &self.surface,
                 set,
-                goals: &goals[..routine],
+                goals: &goals[..routine.min(LANES)],
                 trail,
                 before: &self.known,
                 l1_max,

@@ -161,6 +161,13 @@ impl<'a> Model<'a> {
         rows: usize,
     ) -> Vec<usize> {
         let is_needed = |k: usize| centre.start[k] != 0.0 || centre.beta[k] != 0.0;
+        let absent = |k: &usize| self.places[*k] == ABSENT && !set.terms[*k].is_pinned();
+        let may_move =
+            |k: usize| is_needed(k) || centre.gradient[k].abs() >= set.terms[k].l1 * level.l1;
+        if set.blocks.is_empty() && !(set.intercepts..set.terms.len()).filter(absent).any(may_move)
+        {
+            return Vec::new();
+        }
         let singles = set
             .singles_at(level)
             .filter(|&(k, term)| self.places[k] == ABSENT && !term.is_pinned());
