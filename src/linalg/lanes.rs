@@ -47,6 +47,12 @@ macro_rules! lanewise {
 }
 
 impl Lanes<f32> {
+    /// Whether every lane is equal, without a branch for each.
+    #[inline(always)]
+    pub fn equals(self, other: Self) -> bool {
+        self.0.iter().zip(other.0).fold(true, |all, (&a, b)| all & (a == b))
+    }
+
     lanewise! {
         as_simd_f32s, as_mut_simd_f32s;
         /// `self + a·b`

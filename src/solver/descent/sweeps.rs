@@ -3,8 +3,6 @@
 //! Working on the step, against an exact gradient, leaves all of single precision's digits to what
 //! is still unknown.
 
-use std::ops::Range;
-
 use bytemuck::Zeroable;
 use pulp::Simd;
 
@@ -73,10 +71,10 @@ impl Sweeps {
         &self,
         simd: S,
         operator: &mut impl Operator,
-        run: Range<usize>,
+        run: &[usize],
         steps: &mut [Single],
     ) {
-        for k in run {
+        for &k in run {
             let (Coordinate { kink, above, below, inverse }, old) = (self.coordinates[k], steps[k]);
             let others =
                 old.times(simd, operator.diagonal(k)).minus(simd, operator.product(simd, k));
@@ -103,6 +101,12 @@ impl Sweeps {
         let kink = self.coordinates[k].kink;
         let not_above = to.min(simd, kink).where_above(simd, kink, from, kink);
         self.bounded(simd, k, to.max(simd, kink).where_above(simd, from, kink, not_above))
+    }
+
+    /// Whether coordinate k has a slope of 0 in every lane.
+    #[inline(always)]
+    fn rests(&self, k: usize, steps: &[Single]) -> bool {
+        steps[k].equals(self.coordinates[k].kink)
     }
 
     /// Twice the fall of the objective from step 0.
@@ -132,7 +136,7 @@ impl Sweeps {
 
 /// The map that is accelerated: a sweep over all coordinates, which come shortest first, and one
 /// over the short ones. Each has its own shuffled order.
-fn schedule(operator: &impl Operator, len: usize) -> Vec<Range<usize>> {
+fn schedule(operator: &impl Operator, len: usize) -> Vec<usize> {
     let mean = (0..len).map(|k| operator.cost(k)).sum::<usize>().div_ceil(len.max(1));
     let short = (0..len).take_while(|&k| operator.cost(k) <= LONG * mean).count();
     let shuffled = |(seed, end): (usize, usize)| {
@@ -140,7 +144,7 @@ fn schedule(operator: &impl Operator, len: usize) -> Vec<Range<usize>> {
         runs.sort_by_key(|run| scramble((run.start + seed) as u64));
         runs
     };
-    [len, short].into_iter().enumerate().flat_map(shuffled).collect()
+    [len, short].into_iter().enumerate().flat_map(shuffled).flatten().collect()
 }
 
 #[pulp::with_simd(run = arch())]
@@ -159,11 +163,18 @@ fn run_with<'a, S: Simd, O: Operator>(
     let (mut steps, mut input, mut safe) =
         (zeros(len, WHAT)?, zeros(len, WHAT)?, zeros(len, WHAT)?);
     let (mut least_gain, mut count, mut unchecked) = (Single::default(), 0, 0);
+    let mut awake = Vec::new();
     loop {
-        for _ in 0..PERIOD {
-            for run in &schedule {
-                sweeps.visit(simd, &mut operator, run.clone(), &mut steps);
-                unchecked += RUN * operator.cost(run.start);
+        for turn in 0..PERIOD {
+            // Coordinates at rest seldom move, and get one turn in each period.
+            if turn == 1 {
+                awake.clone_from(&schedule);
+                awake.retain(|&k| !sweeps.rests(k, &steps));
+            }
+            let order = if turn == 0 { &schedule } else { &awake };
+            for run in order.chunks(RUN) {
+                sweeps.visit(simd, &mut operator, run, &mut steps);
+                unchecked += run.iter().map(|&k| operator.cost(k)).sum::<usize>();
                 if unchecked > ENTRIES_PER_CHECK {
                     context.check()?;
                     unchecked = 0;
@@ -190,7 +201,9 @@ fn run_with<'a, S: Simd, O: Operator>(
             let ahead = sweeps.held(simd, k, safe[k], steps[k]);
             steps[k] = ahead.where_above(simd, gain, least_gain, safe[k]);
             input[k] = steps[k];
-            operator.add(simd, k, steps[k]);
+            if !steps[k].equals(Single::default()) {
+                operator.add(simd, k, steps[k]);
+            }
         }
         let tolerated = gain.times(simd, Lanes::splat(1.0 - TOLERATED_RISE));
         least_gain = tolerated.where_above(simd, tolerated, least_gain, least_gain);
