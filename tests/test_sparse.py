@@ -93,7 +93,7 @@ def test_a_path_resumes_from_a_full_model():
     np.testing.assert_allclose(tail.residuals, whole.residuals[:, 40:], atol=1e-5 * y.std())
 
 
-@pytest.mark.parametrize(("n", "p", "density"), [(40000, 60, 0.1), (3000, 150, 0.3)])
+@pytest.mark.parametrize(("n", "p", "density"), [(40000, 60, 0.1), (3000, 150, 0.2)])
 def test_the_gram_matrix_of_tall_sparse_x_gives_the_dense_answer(n, p, density):
     rng = np.random.default_rng(2)
     dense = rng.random((n, p)) * (rng.random((n, p)) < density)

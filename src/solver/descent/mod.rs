@@ -7,6 +7,7 @@
 //! `LaneModel` improves the slopes from one such gradient, for any loss. `refine` is the loop around
 //! it for squared error.
 
+mod by_gram;
 mod model;
 mod operator;
 mod order;

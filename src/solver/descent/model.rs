@@ -5,6 +5,7 @@ use std::array::from_fn;
 use pulp::Simd;
 
 use super::WHAT;
+use super::by_gram::{ByGram, SparseGram};
 use super::operator::{ByRows, Operator, Uniform, Weighted};
 use super::order::{are_twins, arrange};
 use super::sweeps::{FAR, Sweeps};
@@ -57,7 +58,11 @@ pub(crate) struct Target {
 
 /// Memory that one call of `improve` leaves to the next.
 #[derive(Default)]
-pub(crate) struct Scratch(Anderson);
+pub(crate) struct Scratch {
+    anderson: Anderson,
+    /// That of the model's columns, if it should serve for squared error.
+    pub(super) gram: Option<SparseGram>,
+}
 
 /// What a call of `improve` found, and did.
 pub(crate) struct Progress {
@@ -136,6 +141,9 @@ impl LaneModel<'_> {
                 scratch,
                 context,
             )?
+        } else if let Some(gram) = &scratch.gram {
+            let operator = ByGram::new(z, gram, &places)?;
+            self.descend(operator, Lanes::splat(1.0), start, target, scratch, context)?
         } else {
             let operator = ByRows::new(z, &places, Uniform::new(z, &places))?;
             self.descend(operator, Lanes::splat(1.0), start, target, scratch, context)?
@@ -217,7 +225,8 @@ impl LaneModel<'_> {
             #[inline(always)]
             || self.sweeps(&operator, &units, &mut start, target),
         )?;
-        let (steps, count) = sweeps.run(operator, target.max_sweeps, &mut scratch.0, context)?;
+        let (steps, count) =
+            sweeps.run(operator, target.max_sweeps, &mut scratch.anderson, context)?;
         vectorized(
             #[inline(always)]
             || self.take_steps(&sweeps, &steps, &units, start),

@@ -15,6 +15,9 @@ const LEAST_DIAGONAL: f64 = 1e-6;
 
 /// A Hessian H, and a step d that starts at 0.
 pub trait Operator {
+    /// Whether it pays to visit short columns twice as often as long ones.
+    const FAVOURS_SHORT: bool;
+
     /// `Hₖₖ`
     fn diagonal(&self, k: usize) -> Single;
 
@@ -169,6 +172,8 @@ impl<C> ByRows<C> {
 }
 
 impl<C: Curvature> Operator for ByRows<C> {
+    const FAVOURS_SHORT: bool = true;
+
     #[inline(always)]
     fn diagonal(&self, k: usize) -> Single {
         self.curvature.diagonal(k)

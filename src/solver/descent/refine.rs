@@ -2,9 +2,11 @@
 
 use std::array::from_fn;
 
+use super::by_gram::SparseGram;
 use super::{LaneModel, Scratch, Target, WHAT};
 use crate::error::Result;
 use crate::linalg::{CentredSparse, LANES, Lanes};
+use crate::runtime::Context;
 use crate::runtime::memory::zeros;
 use crate::solver::costs::Extent;
 use crate::solver::{Attempt, Batch, Goal, Point, Route, Steps};
@@ -27,11 +29,13 @@ pub struct Refinement {
     scratch: Scratch,
     /// What the next batch should take: further down a path, problems only get harder.
     expected_sweeps: usize,
+    /// Whether a Gram matrix has proved too full. With more columns it would only be fuller.
+    gram_is_full: bool,
 }
 
 impl Refinement {
     pub fn new() -> Self {
-        Self { scratch: Scratch::default(), expected_sweeps: FIRST_SWEEPS }
+        Self { scratch: Scratch::default(), expected_sweeps: FIRST_SWEEPS, gram_is_full: false }
     }
 
     /// The likely cost of a batch with these `active` columns.
@@ -40,7 +44,8 @@ impl Refinement {
     }
 
     /// Solves the batch's untried goals, each with the steps that they shared. If that takes more
-    /// than the `budget` for the columns that prove active, or more than `max_rounds`, it returns those up to the first unsolved.
+    /// than the `budget` for the columns that prove active, or more than `max_rounds`, it returns
+    /// those up to the first unsolved.
     pub fn solve(
         &mut self,
         batch: &Batch,
@@ -49,6 +54,7 @@ impl Refinement {
         max_rounds: usize,
     ) -> Result<Vec<Attempt>> {
         let (context, goals) = (&batch.quadratic.hessian.context, batch.untried());
+        self.update_gram(columns, context)?;
         let goal = |lane: usize| &goals[lane.min(goals.len() - 1)];
         let levels = from_fn(|lane| goal(lane).level);
         let model = LaneModel { columns, terms: batch.unit_terms, levels, curvature: None };
@@ -97,6 +103,17 @@ impl Refinement {
             points.iter_mut().zip(lanes.0).for_each(|(point, beta)| point.beta[k] = beta);
         }
         Ok(points.into_iter().map(|point| Attempt::new(point, steps, Route::Lanes)).collect())
+    }
+
+    /// Follows the working set. With fewer rows than columns, the rows are always the faster way.
+    fn update_gram(&mut self, columns: CentredSparse, context: &Context) -> Result<()> {
+        let len = columns.shifts.len();
+        self.scratch.gram.take_if(|gram| gram.len() != len);
+        if self.scratch.gram.is_none() && !self.gram_is_full && columns.n_rows() > len {
+            self.scratch.gram = SparseGram::new(columns, context)?;
+            self.gram_is_full = self.scratch.gram.is_none();
+        }
+        Ok(())
     }
 }
 

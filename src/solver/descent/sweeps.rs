@@ -134,17 +134,25 @@ impl Sweeps {
     }
 }
 
-/// The map that is accelerated: a sweep over all coordinates, which come shortest first, and one
-/// over the short ones. Each has its own shuffled order.
-fn schedule(operator: &impl Operator, len: usize) -> Vec<usize> {
+/// The map that is accelerated: a sweep over all coordinates, and perhaps one over the short ones.
+/// Each has its own shuffled order.
+fn schedule<O: Operator>(operator: &O, len: usize) -> Vec<usize> {
     let mean = (0..len).map(|k| operator.cost(k)).sum::<usize>().div_ceil(len.max(1));
-    let short = (0..len).take_while(|&k| operator.cost(k) <= LONG * mean).count();
-    let shuffled = |(seed, end): (usize, usize)| {
-        let mut runs: Vec<_> = pieces(0..end, RUN).collect();
+    let shuffled = |(seed, longest): (usize, usize)| {
+        let mut runs: Vec<_> = pieces(0..len, RUN).collect();
         runs.sort_by_key(|run| scramble((run.start + seed) as u64));
-        runs
+        runs.into_iter().flatten().filter(move |&k| operator.cost(k) <= longest)
     };
-    [len, short].into_iter().enumerate().flat_map(shuffled).flatten().collect()
+    [usize::MAX, LONG * mean]
+        .into_iter()
+        .take(sweeps_per_map::<O>())
+        .enumerate()
+        .flat_map(shuffled)
+        .collect()
+}
+
+fn sweeps_per_map<O: Operator>() -> usize {
+    1 + usize::from(O::FAVOURS_SHORT)
 }
 
 #[pulp::with_simd(run = arch())]
@@ -181,7 +189,7 @@ fn run_with<'a, S: Simd, O: Operator>(
                 }
             }
             anderson.record(simd, &mut input, &steps)?;
-            count += 2;
+            count += sweeps_per_map::<O>();
             if sweeps.is_settled(simd, anderson.displacement()) {
                 return Ok((steps, count));
             }
