@@ -148,7 +148,7 @@ impl Cholesky {
             let lower = self.lower.view().get(..old, ..old);
             context.map(
                 old * old * count / 2,
-                row_bands(cross.view_mut(), BLOCK / 2),
+                row_bands(cross.view_mut(), count.div_ceil(2).next_multiple_of(2 * LINE)),
                 |(_, band)| {
                     solve_lower_triangular_in_place(lower, band.transpose_mut(), Par::Seq);
                     Ok(())

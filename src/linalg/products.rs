@@ -19,6 +19,8 @@ const DEPTH: usize = 520;
 const BANDS: usize = 4;
 const LEAST_BAND: usize = 8 * STRIP;
 const TALLEST_BAND: usize = 128 * STRIP;
+/// The bands of a triangle differ in cost, so it takes more of them to share it evenly.
+const GRAM_BANDS: usize = 2 * BANDS;
 /// Columns that are transposed at one time, so that the rows written stay in cache.
 const MIRRORED: usize = 16;
 
@@ -68,9 +70,9 @@ pub fn add_gram(out: MatMut<f64>, scale: f64, a: MatRef<f64>, context: &Context)
     let size = a.ncols();
     // The odd rows go first, where the triangle is narrow.
     let (tip, rest) = out.split_at_row_mut(size % STRIP);
-    let bands = row_bands(rest, LEAST_BAND)
-        .into_iter()
-        .map(|(rows, band)| (rows.start + size % STRIP, band));
+    let height = (size / GRAM_BANDS).next_multiple_of(STRIP).clamp(STRIP, LEAST_BAND);
+    let bands =
+        row_bands(rest, height).into_iter().map(|(rows, band)| (rows.start + size % STRIP, band));
     let longest_first = bands.rev().chain([(0, tip)]);
     context.map(size * size * a.nrows() / 2, longest_first, |(first, mut band)| {
         pieces(0..a.nrows(), DEPTH).try_for_each(|inner| {
