@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use faer::{MatMut, MatRef};
 
+use super::round_trip::InPlace;
 use crate::error::Result;
 use crate::linalg::{CentredSparse, Matrix};
 use crate::storage::Pick;
@@ -39,6 +40,11 @@ pub(crate) trait Columns: Send + Sync {
 
     /// `out = Z[rows, at]`
     fn read(&self, rows: Range<usize>, at: Pick, out: MatMut<f64>) -> Result<()>;
+
+    /// The columns within x, if products are best taken there.
+    fn in_place(&self) -> Option<InPlace<'_>> {
+        None
+    }
 
     /// Calls `visit` with `Z[rows, at]`, in bands of rows that stay in cache.
     fn for_each_band(&self, rows: Range<usize>, at: Pick, visit: &mut BandVisitor) -> Result<()> {

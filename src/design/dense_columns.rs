@@ -7,7 +7,7 @@ use faer::reborrow::ReborrowMut;
 use faer::{MatMut, MatRef};
 
 use super::columns::BandVisitor;
-use super::round_trip::segments;
+use super::round_trip::{InPlace, bands, segments};
 use super::{Columns, Design, Scaling};
 use crate::error::Result;
 use crate::linalg::kernels::{add_columns, dot_columns};
@@ -20,10 +20,9 @@ const WHAT: &str = "a copy of the columns in use";
 const PANEL: usize = 1 << 20;
 /// The fewest and the most columns that one task standardises.
 const BAND: (usize, usize) = (32, 1024);
-/// Entries in a band of rows, which is to stay in the second-level cache, and its least and greatest
-/// height: short runs of a column are slow to fetch.
-const BAND_ENTRIES: usize = 1 << 15;
-const BAND_HEIGHTS: (usize, usize) = (256, 1024);
+/// Multiplying a column without centring it first loses about this factor of accuracy at most, which
+/// the certificate's floor still covers.
+const MAX_ECCENTRICITY: f64 = 8.0;
 /// Sums that threads share by rows must be small beside those rows.
 const ROWS_PER_SUM: usize = 64;
 
@@ -216,10 +215,16 @@ impl Columns for DenseColumns<'_> {
         })
     }
 
+    fn in_place(&self) -> Option<InPlace<'_>> {
+        let (x, design) = self.source.as_ref().filter(|_| self.packed.is_none())?;
+        // Row-major x is multiplied whole.
+        let suits = (!x.row_major || 2 * self.ids.len() > design.scaling.len())
+            && self.ids.iter().all(|&j| design.scaling[j].eccentricity() <= MAX_ECCENTRICITY);
+        Some(InPlace { x: x.direct.filter(|_| suits)?, ids: &self.ids, design })
+    }
+
     fn for_each_band(&self, rows: Range<usize>, at: Pick, visit: &mut BandVisitor) -> Result<()> {
-        let height = (BAND_ENTRIES / at.len().max(1)).clamp(BAND_HEIGHTS.0, BAND_HEIGHTS.1);
-        let height = rows.len().div_ceil(rows.len().div_ceil(height).max(1)).next_multiple_of(LINE);
-        let mut bands = pieces(rows, height);
+        let mut bands = bands(rows, at.len());
         if let (Some(packed), Pick::Run(start, end)) = (&self.packed, at) {
             return bands.try_for_each(|rows| {
                 visit(rows.clone(), packed.view().get(rows, start..end))?;

@@ -2,10 +2,11 @@
 
 use std::ops::Range;
 
-use faer::{MatMut, MatRef};
+use faer::{Mat, MatMut, MatRef};
 
-use super::Columns;
+use super::{Columns, Design};
 use crate::error::Result;
+use crate::linalg::kernels::{dot, vectorized};
 use crate::linalg::{LINE, Matrix, add_band_dots, add_band_products};
 use crate::runtime::memory::zeros;
 use crate::runtime::{Context, READ_COST, pieces};
@@ -15,10 +16,74 @@ const WHAT: &str = "the linear predictors";
 /// Threads share the rows in up to this many segments, of at least this many rows.
 const MOST_SEGMENTS: usize = 16;
 const LEAST_SEGMENT: usize = 2048;
+/// Entries in a band of rows, which is to stay in the second-level cache, and its least and greatest
+/// height: short runs of a column are slow to fetch.
+const BAND_ENTRIES: usize = 1 << 15;
+const BAND_HEIGHTS: (usize, usize) = (384, 1024);
 
 /// Cuts `n` rows into tasks, by their number alone.
 pub(super) fn segments(n: usize) -> impl Iterator<Item = Range<usize>> {
     pieces(0..n, n.div_ceil(MOST_SEGMENTS).max(LEAST_SEGMENT).next_multiple_of(LINE))
+}
+
+/// Cuts `rows` of so many columns into bands of equal height.
+pub(super) fn bands(rows: Range<usize>, width: usize) -> impl Iterator<Item = Range<usize>> {
+    let height = (BAND_ENTRIES / width.max(1)).clamp(BAND_HEIGHTS.0, BAND_HEIGHTS.1);
+    let height = rows.len().div_ceil(rows.len().div_ceil(height).max(1)).next_multiple_of(LINE);
+    pieces(rows, height)
+}
+
+/// Columns of Z that can be multiplied where they lie in x, and standardised before and after.
+pub struct InPlace<'a> {
+    pub x: MatRef<'a, f64>,
+    pub ids: &'a [usize],
+    pub design: &'a Design<'a>,
+}
+
+impl InPlace<'_> {
+    /// `Z · betas = √ω ∘ (x · weights − shifts)`
+    fn weights(&self, betas: MatRef<f64>) -> Mat<f64> {
+        let mut weights = Mat::zeros(self.x.ncols(), betas.ncols());
+        for (&j, betas) in self.ids.iter().zip(betas.row_iter()) {
+            weights.row_mut(j).copy_from(betas * self.design.scaling[j].multiplier);
+        }
+        weights
+    }
+
+    fn shifts(&self, betas: MatRef<f64>) -> Vec<f64> {
+        let centres = || {
+            self.ids
+                .iter()
+                .map(|&j| self.design.scaling[j].centre() * self.design.scaling[j].multiplier)
+        };
+        betas
+            .col_iter()
+            .map(|betas| betas.iter().zip(centres()).map(|(beta, centre)| beta * centre).sum())
+            .collect()
+    }
+
+    /// `vᵀZ`, from the products of `√ω ∘ v` with x, and its sums.
+    fn dots(&self, products: &Matrix, totals: &[f64]) -> Result<Matrix> {
+        let mut dots = Matrix::zeros(totals.len(), self.ids.len(), "the gradients")?;
+        for (k, &j) in self.ids.iter().enumerate() {
+            let (scaling, parts) = (&self.design.scaling[j], products.col(j).iter().zip(totals));
+            dots.col_mut(k).iter_mut().zip(parts).for_each(|(out, (product, total))| {
+                *out = (product - scaling.centre() * total) * scaling.multiplier
+            });
+        }
+        Ok(dots)
+    }
+}
+
+fn weigh(vectors: &mut [f64], roots: &[f64]) {
+    vectorized(
+        #[inline(always)]
+        || {
+            for vector in vectors.chunks_mut(roots.len()) {
+                vector.iter_mut().zip(roots).for_each(|(entry, root)| *entry *= root);
+            }
+        },
+    );
 }
 
 /// Hands `Z · betas`, column after column, to `respond`, and returns `Zᵀ` times what that leaves
@@ -39,20 +104,49 @@ pub fn round_trip<R: Send>(
         columns.dots_with_many(Pick::Run(0, width), vectors, gradients.view_mut())?;
         return Ok((gradients, vec![result]));
     }
-    let used: Vec<usize> =
-        (0..width).filter(|&j| betas.row(j).iter().any(|&beta| beta != 0.0)).collect();
+    let in_place = columns.in_place();
+    let weights = in_place.as_ref().map(|raw| raw.weights(betas));
+    let weights = weights.as_ref().map_or(betas, Mat::as_ref);
+    let every = in_place.as_ref().map_or_else(|| (0..width).collect(), |raw| raw.ids.to_vec());
+    let used: Vec<usize> = every
+        .iter()
+        .copied()
+        .filter(|&j| weights.row(j).iter().any(|&weight| weight != 0.0))
+        .collect();
+    let shifts = in_place.as_ref().map_or(vec![0.0; count], |raw| raw.shifts(betas));
+
     let work = n * (width + 2 * READ_COST) * (2 * count + READ_COST);
     let parts = context.map(work, segments(n), |rows| {
-        let mut sums = Matrix::zeros(count, width, "the gradients")?;
-        let (mut fits, mut results) = (Vec::new(), Vec::new());
-        columns.for_each_band(rows, Pick::Run(0, width), &mut |rows, band| {
-            fits.clear();
-            fits.resize(rows.len() * count, 0.0);
-            add_band_products(band, &used, betas, &mut fits);
-            results.push(respond(rows, &mut fits));
-            add_band_dots(band, &fits, sums.view_mut());
-            Ok(())
-        })?;
+        let mut sums = Matrix::zeros(count, weights.nrows(), "the gradients")?;
+        let (mut results, mut totals) = (Vec::new(), vec![0.0; count]);
+        // A matrix starts on a cache line, and so does each vector of a band then.
+        let mut buffer = Matrix::zeros(BAND_HEIGHTS.1.min(n) * count, 1, WHAT)?;
+        let mut visit = |rows: Range<usize>, band: MatRef<f64>| {
+            let fits = &mut buffer.col_mut(0)[..rows.len() * count];
+            fits.chunks_mut(rows.len()).zip(&shifts).for_each(|(fits, shift)| fits.fill(-shift));
+            add_band_products(band, &used, weights, fits);
+            let roots = in_place.as_ref().map(|raw| &raw.design.root_weights[rows.clone()]);
+            roots.inspect(|roots| weigh(fits, roots));
+            results.push(respond(rows, fits));
+            if let Some(roots) = roots {
+                totals
+                    .iter_mut()
+                    .zip(fits.chunks(roots.len()))
+                    .for_each(|(total, vector)| *total += dot(vector, roots));
+                weigh(fits, roots);
+            }
+            add_band_dots(band, &every, fits, sums.view_mut());
+            context.check()
+        };
+        match &in_place {
+            Some(raw) => {
+                bands(rows, width).try_for_each(|rows| visit(rows.clone(), raw.x.get(rows, ..)))?
+            }
+            None => columns.for_each_band(rows, Pick::Run(0, width), &mut visit)?,
+        }
+        if let Some(raw) = &in_place {
+            sums = raw.dots(&sums, &totals)?;
+        }
         Ok((sums, results))
     })?;
     let mut all = Vec::new();

@@ -12,6 +12,8 @@ const CHEAP_GRAM: usize = 1000;
 const DENSE_ADVANTAGE: usize = 8;
 /// Beyond this many columns per row, a dense Gram matrix costs more to grow than it saves.
 const WIDEST_CACHED: usize = 3;
+/// A coupled Hessian has no n × n form to turn to, and up to this size a factor beats iterating.
+const SMALL_FACTOR: usize = 1200;
 /// With this share of a tall x in the working set, the rest costs less than screening.
 const NEARLY_WHOLE: f64 = 0.75;
 /// A factor of so few columns is small change, whatever the memory budget.
@@ -63,7 +65,7 @@ impl Hessian<'_> {
         let rows = columns.n_rows() * outputs;
         let pays = match columns.sparse() {
             Some(z) => len * len <= 2 * DENSE_ADVANTAGE * (z.values.len() + rows),
-            None => len <= WIDEST_CACHED * rows,
+            None => len <= WIDEST_CACHED * rows || self.coupled.is_some() && len <= SMALL_FACTOR,
         };
         self.use_gram.unwrap_or(pays) && self.context.affords(len, len)
     }

@@ -43,10 +43,10 @@ pub fn add_band_products(band: MatRef<f64>, used: &[usize], weights: MatRef<f64>
     }
 }
 
-/// `out += vectorsᵀ · band`, where `vectors` has one after another.
-pub fn add_band_dots(band: MatRef<f64>, vectors: &[f64], out: MatMut<f64>) {
+/// `out += vectorsᵀ · band`, where `vectors` has one after another, on the columns `at` at least.
+pub fn add_band_dots(band: MatRef<f64>, at: &[usize], vectors: &[f64], out: MatMut<f64>) {
     if band.row_stride() == 1 {
-        add_dots(band, vectors, out);
+        add_dots(band, at, vectors, out);
     } else {
         let vectors = MatRef::from_row_major_slice(vectors, out.nrows(), band.nrows());
         multiply(out, 1.0, vectors, band);
@@ -112,18 +112,14 @@ fn combine<S: Simd, const N: usize>(
 fn add_dots_with<'a, S: Simd>(
     simd: S,
     band: MatRef<'a, f64>,
+    at: &'a [usize],
     vectors: &'a [f64],
     out: MatMut<'a, f64>,
 ) {
     let mut out = out;
-    for start in (0..band.ncols()).step_by(COLUMNS) {
-        let count = COLUMNS.min(band.ncols() - start);
-        let columns = from_fn(|c| column(band, start + c.min(count - 1)));
-        for_each_run!(
-            S,
-            out.nrows(),
-            dots(simd, columns, vectors, out.as_mut().subcols_mut(start, count))
-        );
+    for group in at.chunks(COLUMNS) {
+        let columns = from_fn(|c| column(band, *group.get(c).unwrap_or(&group[0])));
+        for_each_run!(S, out.nrows(), dots(simd, columns, group, vectors, out.as_mut()));
     }
 }
 
@@ -131,6 +127,7 @@ fn add_dots_with<'a, S: Simd>(
 fn dots<S: Simd, const N: usize>(
     simd: S,
     columns: [&[f64]; COLUMNS],
+    group: &[usize],
     vectors: &[f64],
     mut out: MatMut<f64>,
     first: usize,
@@ -156,9 +153,9 @@ fn dots<S: Simd, const N: usize>(
         }
     }
     for (k, totals) in totals.iter().enumerate() {
-        for c in 0..out.ncols() {
+        for (c, &j) in group.iter().enumerate() {
             let rest = (whole * S::F64_LANES..len).map(|i| columns[c][i] * vectors[k][i]);
-            out[(first + k, c)] += totals[c] + rest.sum::<f64>();
+            out[(first + k, j)] += totals[c] + rest.sum::<f64>();
         }
     }
 }
@@ -179,7 +176,7 @@ mod tests {
                 Mat::from_fn(width, count, |j, k| if j == 2 { 0.0 } else { entry(k, j + 1) });
             let (mut fits, mut dots) = (vec![0.0; rows * count], Mat::zeros(count, width));
             add_band_products(band.as_ref(), &used, weights.as_ref(), &mut fits);
-            add_band_dots(band.as_ref(), &fits, dots.as_mut());
+            add_band_dots(band.as_ref(), &(0..width).collect::<Vec<_>>(), &fits, dots.as_mut());
             let expected = &band * &weights;
             assert_eq!(MatRef::from_column_major_slice(&fits, rows, count), expected);
             assert_eq!(dots, expected.transpose() * &band);
