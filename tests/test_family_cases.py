@@ -1,0 +1,56 @@
+"""Small, hard problems for every family. ELNET_RS_SEEDS sets how many seeds to try."""
+
+import functools
+import os
+import warnings
+
+import elnet_rs as en
+import family_cases
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from family_calls import arguments
+from helpers import SOLVERS
+
+FORMS = {"dense": np.asarray, "sparse": sp.csc_array}
+DIVERGES = 3
+
+cases = functools.lru_cache(1)(family_cases.cases)
+RUNS = [
+    (seed, name, form, solver)
+    for seed in range(int(os.environ.get("ELNET_RS_SEEDS", 1)))
+    for name, case in cases(0).items()
+    for form in FORMS
+    for solver in SOLVERS
+    if solver == "auto" or (case.problem.feature_groups is None and not case.problem.joins_outputs)
+]
+
+
+@pytest.mark.parametrize(("seed", "name", "form", "solver"), RUNS)
+def test_no_error_is_silent(seed, name, form, solver):
+    case = cases(seed)[name]
+    problem = case.problem
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        fit = en.elnet(
+            FORMS[form](problem.x),
+            problem.y,
+            problem.alpha,
+            lambdas=case.lambdas,
+            options=SOLVERS[solver](),
+            **arguments(problem),
+        )
+
+    assert case.silent_error(fit.coefficients, fit.converged, fit.deviance_ratio) is None
+    assert np.isfinite(fit.coefficients).all()
+    assert (fit.status == 0) == fit.converged.all()
+    assert [each.category for each in caught] == [en.ConvergenceWarning] * (fit.status != 0)
+    if case.solvable.all():
+        assert fit.status != DIVERGES, fit.message
+    if name.endswith("wide_path"):
+        assert (fit.deviance_ratio < 1).all()
+    if solver == "auto":
+        assert list(fit.converged) == list(case.solvable), fit.message
+        if not case.solvable.all():
+            assert fit.status == DIVERGES
+            assert family_cases.named_columns(fit.message) == set(case.diverging)
