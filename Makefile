@@ -10,7 +10,7 @@ BENCH_ARGS = $(if $(DATA),--data $(DATA)) $(ARGS)
 export VIRTUAL_ENV := $(CURDIR)/.venv
 export PYO3_PYTHON := $(CURDIR)/$(BIN)/python
 
-.PHONY: build demo test test-simd test-packages lint docs peers bench bench-features bench-scale
+.PHONY: build demo test test-simd test-packages lint docs peers bench bench-features bench-families bench-scale
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
@@ -50,9 +50,11 @@ docs: .venv/has-lint
 
 # A peer that cannot be installed is skipped by the race, which says so.
 peers: .venv/has-test
-	-test -x .peers/r/bin/Rscript || micromamba create --quiet --yes --prefix $(CURDIR)/.peers/r --channel conda-forge r-glmnet
+	-test -x .peers/r/bin/Rscript || micromamba create --quiet --yes --prefix $(CURDIR)/.peers/r --channel conda-forge r-glmnet r-survival
 	-test -x .peers/adelie/bin/pip || $(PYTHON) -m venv .peers/adelie
 	-.peers/adelie/bin/pip install --quiet adelie 'numpy<2'
+	-test -x .peers/glum/bin/pip || $(PYTHON) -m venv .peers/glum
+	-.peers/glum/bin/pip install --quiet glum
 
 bench: peers build
 	$(BENCH) benches/race.py $(BENCH_ARGS)
@@ -60,6 +62,9 @@ bench: peers build
 
 bench-features: peers build
 	$(BENCH) benches/features.py $(BENCH_ARGS)
+
+bench-families: peers build
+	$(BENCH) benches/families.py $(BENCH_ARGS)
 
 bench-scale: .venv/has-test build
 	$(BENCH) benches/scale.py $(ARGS)

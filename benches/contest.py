@@ -20,7 +20,7 @@ SECONDS_ALLOWED = 25
 
 class Run(NamedTuple):
     seconds: float
-    # (p + 1) × L coefficients in column order; for cross-validation, the mean squared errors.
+    # (p + 1) × K × L coefficients in column order; for cross-validation, the mean errors.
     answer: Any
 
 
@@ -31,7 +31,8 @@ def command(name: str) -> list[str] | None:
         program = shutil.which("Rscript", path=f"{PEERS / 'r/bin'}{os.pathsep}{os.environ['PATH']}")
         arguments, probe = [str(HERE / "glmnet.R")], ["-e", "library(glmnet)"]
     else:
-        program = shutil.which(PEERS / "adelie/bin/python") if name == "adelie" else sys.executable
+        apart = name in ("adelie", "glum")
+        program = shutil.which(PEERS / name / "bin/python") if apart else sys.executable
         module = "sklearn" if name.endswith("_path") else name
         arguments, probe = [str(HERE / "contestants.py"), name], ["-c", f"import {module}"]
     if program is None or subprocess.run([program, *probe], capture_output=True).returncode:
@@ -40,15 +41,15 @@ def command(name: str) -> list[str] | None:
 
 
 def write(folder: Path, x: Any, **vectors: Any) -> None:
-    """Stores x and the vectors as files of raw float64, which R, Python and Rust all read."""
+    """Stores x and the vectors as raw float64 in column order, for R, Python and Rust."""
     if sp.issparse(x):
         vectors.update(x=x.data, indices=x.indices, indptr=x.indptr)
     else:
-        vectors.update(x=x.ravel(order="F"))
+        vectors.update(x=x)
     folder.mkdir(parents=True, exist_ok=True)
     for part, values in vectors.items():
         if values is not None:
-            np.asarray(values, float).tofile(folder / part)
+            np.asarray(values, float).ravel(order="F").tofile(folder / part)
 
 
 def run(
@@ -56,14 +57,18 @@ def run(
     x: Any,
     alpha: float,
     *,
+    family: str = "gaussian",
+    grouped: bool = False,
+    relax: bool = False,
     tight: bool = False,
     standardize: bool = False,
     intercept: bool = True,
     seconds_allowed: float = SECONDS_ALLOWED,
     **vectors: Any,
 ) -> Run | None:
-    """`None` if it ran out of time. `vectors` are `y`, `lambdas` and glmnet's further arguments."""
+    """`None` if it ran out of time. `vectors` are `y`, `lambdas` and further arguments."""
     job = {"alpha": alpha, "tight": tight, "standardize": standardize, "intercept": intercept}
+    job |= {"rows": x.shape[0], "family": family, "grouped": grouped, "relax": relax}
     one_thread = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
     with tempfile.TemporaryDirectory() as name:

@@ -1,6 +1,6 @@
 """Times one Python solver on the job in a folder, as laid out by contest.py.
 
-It runs in a process of its own, and for adelie in another environment.
+It runs in a process of its own, and for adelie and glum in another environment.
 """
 
 import sys
@@ -8,13 +8,26 @@ import time
 import warnings
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 
-# Runs the solver, and turns its result into p × L slopes.
+TWEEDIE_POWER = 1.5
+# Runs the solver, and turns its result into (p + 1) × L or (p + 1) × K × L coefficients.
 Entry = tuple[Callable[[], Any], Callable[[Any], Any]]
+
+
+class Job(NamedTuple):
+    x: Any
+    y: Any
+    alpha: float
+    lambdas: Any
+    tight: bool = False
+    family: str = "gaussian"
+    grouped: bool = False
+    offset: Any = None
+    groups: Any = None
 
 
 def best_time(run: Callable[[], Any]) -> tuple[float, Any]:
@@ -28,78 +41,140 @@ def best_time(run: Callable[[], Any]) -> tuple[float, Any]:
     return min(times), result
 
 
-def elnet_rs(x: Any, y: Any, alpha: float, lambdas: Any, tight: bool) -> Entry:
+def keywords(job: Any) -> dict[str, Any]:
+    """Those of our timed call. `job` is a `Job`, or a problem with the same fields."""
     import elnet_rs as en
 
-    return (
-        lambda: en.elnet(
-            x, y, alpha, lambdas=lambdas, correction=False, residuals=False, threads=1
-        ),
-        lambda fit: fit.coefficients[1:],
-    )
+    family = job.family
+    if family == "tweedie":
+        family = en.Tweedie(TWEEDIE_POWER)
+    elif family == "multinomial":
+        family = en.Multinomial(grouped=job.grouped)
+    model = {"family": family, "offset": job.offset, "feature_groups": job.groups}
+    return {"lambdas": job.lambdas, "correction": False, "residuals": False, "threads": 1, **model}
 
 
-def adelie(x: Any, y: Any, alpha: float, lambdas: Any, tight: bool) -> Entry:
+def elnet_rs(job: Job) -> Entry:
+    import elnet_rs as en
+
+    settings = keywords(job)
+    return lambda: en.elnet(job.x, job.y, job.alpha, **settings), lambda fit: fit.coefficients
+
+
+def adelie(job: Job) -> Entry:
     import adelie as ad
 
-    settings = {"tol": 1e-20, "max_iters": 10**9} if tight else {}
+    (n, p), y = job.x.shape, job.y
+    if job.family == "multinomial":
+        y = 1.0 * (y[:, None] == np.unique(y))
+    k = y.shape[1] if job.grouped else 1
+    settings: dict[str, Any] = {"tol": 1e-20, "max_iters": 10**9} if job.tight else {}
+    if job.tight and job.family != "gaussian":
+        settings.update(irls_tol=1e-16)
+    if job.groups is not None:
+        settings.update(groups=np.unique(job.groups, return_index=True)[1])
+
+    def loss() -> Any:
+        if job.family == "cox":
+            return ad.glm.cox(np.zeros(n), y[:, 0].copy(), y[:, 1].copy())
+        name = "multigaussian" if job.family == "gaussian" and k > 1 else job.family
+        return getattr(ad.glm, name)(np.ascontiguousarray(y))
 
     def run() -> Any:
-        matrix = ad.matrix.sparse(x) if sp.issparse(x) else x
         return ad.grpnet(
-            matrix,
-            ad.glm.gaussian(y),
-            alpha=alpha,
-            lmda_path=lambdas,
+            ad.matrix.sparse(job.x) if sp.issparse(job.x) else job.x,
+            loss(),
+            alpha=job.alpha,
+            # adelie divides the loss by K, and weights a group by √K.
+            lmda_path=job.lambdas / k**1.5,
+            offsets=job.offset,
+            intercept=job.family != "cox",
             early_exit=False,
             progress_bar=False,
             n_threads=1,
             **settings,
         )
 
-    return run, lambda state: state.betas.toarray().T
+    def coefficients(state: Any) -> Any:
+        path = np.c_[state.intercepts, state.betas.toarray()]
+        return path.T.reshape(p + 1, k, -1)
+
+    return run, coefficients
 
 
-def enet_path(x: Any, y: Any, alpha: float, lambdas: Any, tight: bool) -> Entry:
+def glum(job: Job) -> Entry:
+    from glum import GeneralizedLinearRegressor, TweedieDistribution
+
+    model = GeneralizedLinearRegressor(
+        family=TweedieDistribution(TWEEDIE_POWER) if job.family == "tweedie" else job.family,
+        link="logit" if job.family == "binomial" else "log",
+        alpha=list(job.lambdas),
+        alpha_search=True,
+        l1_ratio=job.alpha,
+        **({"gradient_tol": 1e-10, "max_iter": 1000} if job.tight else {}),
+    )
+    return (
+        lambda: model.fit(job.x, job.y, offset=job.offset),
+        lambda fit: np.c_[fit.intercept_path_, fit.coef_path_].T,
+    )
+
+
+def enet_path(job: Job) -> Entry:
     from sklearn import linear_model
 
-    settings: dict[str, Any] = {"tol": 1e-12, "max_iter": 10**7} if tight else {}
+    x = job.x
+    settings: dict[str, Any] = {"tol": 1e-12, "max_iter": 10**7} if job.tight else {}
     if sp.issparse(x):
         settings.update(X_offset=np.asarray(x.mean(0)).ravel(), X_scale=np.ones(x.shape[1]))
     return lambda: linear_model.enet_path(
-        x, y, l1_ratio=alpha, alphas=lambdas, **settings
-    ), lambda path: path[1]
+        x, job.y, l1_ratio=job.alpha, alphas=job.lambdas, **settings
+    ), lambda path: np.pad(path[1], ((1, 0), (0, 0)))
 
 
-def lars_path(x: Any, y: Any, alpha: float, lambdas: Any, tight: bool) -> Entry:
+def lars_path(job: Job) -> Entry:
     from sklearn import linear_model
 
     def run() -> Any:
         return linear_model.lars_path(
-            x, y, method="lasso", Gram="auto", alpha_min=lambdas.min(), max_iter=10**6
+            job.x, job.y, method="lasso", Gram="auto", alpha_min=job.lambdas.min(), max_iter=10**6
         )
 
     def on_grid(path: Any) -> Any:
-        return np.array([np.interp(lambdas, path[0][::-1], slope[::-1]) for slope in path[2]])
+        slopes = [np.interp(job.lambdas, path[0][::-1], slope[::-1]) for slope in path[2]]
+        return np.pad(slopes, ((1, 0), (0, 0)))
 
     return run, on_grid
 
 
+def read(folder: Path) -> Job:
+    def numbers(part: str, dtype: type = float) -> Any:
+        return np.fromfile(folder / part).astype(dtype) if (folder / part).exists() else None
+
+    job = dict(line.split(": ") for line in (folder / "job.txt").read_text().splitlines())
+    x, y, n = numbers("x"), numbers("y"), int(job["rows"])
+    if (indptr := numbers("indptr", np.int32)) is not None:
+        x = sp.csc_matrix((x, numbers("indices", np.int32), indptr), (n, len(indptr) - 1))
+    else:
+        x = x.reshape(-1, n).T
+    return Job(
+        x,
+        y if len(y) == n else y.reshape(-1, n).T,
+        float(job["alpha"]),
+        numbers("lambdas"),
+        job["tight"] == "True",
+        job["family"],
+        job["grouped"] == "True",
+        numbers("offset"),
+        numbers("groups", int),
+    )
+
+
 def main(name: str, folder: Path) -> None:
     warnings.simplefilter("ignore")
-    job = dict(line.split(": ") for line in (folder / "job.txt").read_text().splitlines())
-    x, y, lambdas = (np.fromfile(folder / part) for part in ("x", "y", "lambdas"))
-    if (folder / "indptr").exists():
-        indices, indptr = (
-            np.fromfile(folder / part).astype(np.int32) for part in ("indices", "indptr")
-        )
-        x = sp.csc_matrix((x, indices, indptr), (len(y), len(indptr) - 1))
-    else:
-        x = x.reshape(-1, len(y)).T
-    run, slopes = globals()[name](x, y, float(job["alpha"]), lambdas, job["tight"] == "True")
+    run, coefficients = globals()[name](read(folder))
     seconds, result = best_time(run)
     np.array(seconds).tofile(folder / "seconds")
-    np.pad(slopes(result), ((1, 0), (0, 0))).T.tofile(folder / "answer")
+    coefficients(result).T.tofile(folder / "answer")
 
 
 if __name__ == "__main__":

@@ -4,16 +4,18 @@ import argparse
 import math
 import shutil
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import cases
 import contest
+import model_cases
 import numpy as np
 import scipy.sparse as sp
 
 OURS = "elnet_rs"
-PEERS = ("glmnet", "adelie", "enet_path", "lars_path")
+PEERS = ("glmnet", "adelie", "glum", "enet_path", "lars_path")
 RESULTS = contest.HERE / "results"
+Problem = cases.Problem | model_cases.Problem
 
 
 def milliseconds(seconds: float) -> str:
@@ -48,34 +50,36 @@ class Row(NamedTuple):
         return self.default[peer or self.fastest_peer()].seconds / self.default[OURS].seconds
 
 
-def measure(command: list[str], problem: cases.Problem, tight: bool) -> Result:
-    run = contest.run(
-        command, problem.x, problem.alpha, y=problem.y, lambdas=problem.lambdas, tight=tight
-    )
+def suits(problem: Problem, solver: str) -> bool:
+    if isinstance(problem, model_cases.Problem):
+        return problem.suits(solver)
+    dense_lasso = problem.alpha == 1 and not sp.issparse(problem.x)
+    return solver != "glum" and (dense_lasso or solver != "lars_path")
+
+
+def measure(command: list[str], problem: Problem, tight: bool) -> Result:
+    plain = isinstance(problem, cases.Problem)
+    model, outputs = ({}, 1) if plain else (problem.model, problem.outputs)
+    settings = {"y": problem.y, "lambdas": problem.lambdas, "tight": tight, **model}
+    run = contest.run(command, problem.x, problem.alpha, **settings)
     if run is None:
         return Result(math.inf, math.inf)
-    slopes = run.answer.reshape(-1, problem.x.shape[1] + 1).T[1:]
-    return Result(
-        run.seconds, problem.kkt(slopes) if slopes.shape[1] == len(problem.lambdas) else math.inf
-    )
+    path = run.answer.reshape(-1, outputs, problem.x.shape[1] + 1).T
+    if path.shape[-1] < len(problem.lambdas):
+        return Result(run.seconds, math.inf)
+    return Result(run.seconds, problem.kkt(path[1:, 0] if plain else path))
 
 
-def race(name: str, problem: cases.Problem, commands: dict[str, list[str]], tight: bool) -> Row:
-    dense_lasso = problem.alpha == 1 and not sp.issparse(problem.x)
-    commands = {
-        solver: command
-        for solver, command in commands.items()
-        if dense_lasso or solver != "lars_path"
-    }
+def race(name: str, problem: Problem, commands: dict[str, list[str]], tight: bool) -> Row | None:
+    commands = {solver: command for solver, command in commands.items() if suits(problem, solver)}
+    if len(commands) < 2:
+        print(f"skipped {name}: none of these peers fits it")
+        return None
     row = Row(name, problem.x.shape, {}, {})
-    # For crate.rs, which times the same problem without Python.
-    contest.write(
-        RESULTS / "cases" / name,
-        problem.x,
-        y=problem.y,
-        lambdas=problem.lambdas,
-        alpha=problem.alpha,
-    )
+    if isinstance(problem, cases.Problem):
+        # For crate.rs, which times the same problem without Python.
+        vectors = {"y": problem.y, "lambdas": problem.lambdas, "alpha": problem.alpha}
+        contest.write(RESULTS / "cases" / name, problem.x, **vectors)
     for solver, command in commands.items():
         row.default[solver] = measure(command, problem, tight=False)
     for solver, command in commands.items():
@@ -101,6 +105,7 @@ def report(rows: list[Row], solvers: list[str]) -> str:
     def cells(results: dict[str, Result], names: list[str]) -> list[str]:
         return [str(results.get(name, "")) for name in names]
 
+    solvers = [name for name in solvers if any(name in row.default for row in rows)]
     mean = np.exp(np.mean([np.log(row.speedup()) for row in rows]))
     text = "Milliseconds (KKT error), with the peers at their default tolerances:\n\n"
     text += table(
@@ -116,7 +121,7 @@ def report(rows: list[Row], solvers: list[str]) -> str:
         ],
     )
     text += f"\nGeometric mean against the fastest peer of each case: **{mean:.1f}x**.\n"
-    if tight := list(rows[0].tight):
+    if tight := [name for name in solvers if any(name in row.tight for row in rows)]:
         text += "\nThe peers at tight tolerances:\n\n"
         text += table(["case", *tight], [[row.case, *cells(row.tight, tight)] for row in rows])
     return text
@@ -153,10 +158,23 @@ def chart(rows: list[Row], file: Path) -> None:
     figure.savefig(file, dpi=130)
 
 
+def heats(folder: Path | None, others: bool) -> dict[str, dict[str, Any]]:
+    """The cases, in sets that each get their own tables, mean and chart."""
+    models = {
+        "losses": model_cases.available(folder, model_cases.LOSSES),
+        "structures": model_cases.available(folder, model_cases.STRUCTURES),
+    }
+    squared = cases.available(folder, others)
+    taken = model_cases.LOSSES | model_cases.STRUCTURES
+    return {"squared": {name: squared[name] for name in squared if name not in taken}, **models}
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
-        "cases", nargs="*", help="the cases to run, or any .npz file's stem (default: all)"
+        "cases",
+        nargs="*",
+        help="cases, any .npz file's stem, or the sets squared, losses, structures (default: all)",
     )
     parser.add_argument("--data", type=Path, help="a folder of .npz files, for the real cases")
     parser.add_argument("--peers", nargs="+", choices=PEERS, default=PEERS)
@@ -165,8 +183,10 @@ def main() -> None:
     )
     arguments = parser.parse_args()
 
-    known = cases.available(arguments.data, others=bool(arguments.cases))
-    if unknown := [name for name in arguments.cases if name not in known]:
+    standard, by_name = heats(arguments.data, others=False), heats(arguments.data, others=True)
+    wanted = [name for each in arguments.cases or standard for name in standard.get(each, [each])]
+    known = [name for heat in by_name.values() for name in heat]
+    if unknown := [name for name in wanted if name not in known]:
         parser.error(f"no such case: {', '.join(unknown)}; there are {', '.join(known)}")
     commands = {}
     for name in (OURS, *arguments.peers):
@@ -178,15 +198,16 @@ def main() -> None:
         parser.error("a race needs elnet_rs and at least one peer")
 
     shutil.rmtree(RESULTS / "cases", ignore_errors=True)
-    rows = [
-        race(name, known[name].build(), commands, not arguments.no_tight)
-        for name in arguments.cases or known
-    ]
-    text = report(rows, list(commands))
-    RESULTS.mkdir(exist_ok=True)
-    (RESULTS / "race.md").write_text(text, encoding="utf-8")
-    chart(rows, RESULTS / "race.png")
-    print(f"\n{text}\nWritten to {RESULTS}")
+    (RESULTS / "cases").mkdir(parents=True)
+    tight = not arguments.no_tight
+    for title, heat in by_name.items():
+        raced = (race(name, heat[name].build(), commands, tight) for name in wanted if name in heat)
+        if rows := [row for row in raced if row]:
+            file = RESULTS / ("race.md" if title == "squared" else f"race-{title}.md")
+            text = report(rows, list(commands))
+            file.write_text(text, encoding="utf-8")
+            chart(rows, file.with_suffix(".png"))
+            print(f"\n{text}\nWritten to {file}\n")
 
 
 if __name__ == "__main__":
