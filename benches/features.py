@@ -1,6 +1,7 @@
 """The other ways in which users call elnet-rs, timed against the plain call or against a peer."""
 
 import argparse
+import inspect
 import math
 import subprocess
 import sys
@@ -39,7 +40,7 @@ def timed(problem: cases.Problem, **changes: Any) -> tuple[float, en.ElnetFit]:
     return best_time(partial(en.elnet, problem.x, problem.y, problem.alpha, **settings | changes))
 
 
-def glmnet(problem: cases.Problem, **more: Any) -> contest.Run:
+def glmnet(problem: Any, **more: Any) -> contest.Run:
     command = contest.command("glmnet")
     if command is None:
         sys.exit("these benchmarks need R glmnet: run `make peers`")
@@ -201,8 +202,15 @@ def overheads(_: Cases) -> Lines:
     )
 
 
-def run_sections(sections: list[Callable[[Cases], Lines]], description: str | None) -> None:
-    """A command that prints, and saves, one table for each section that is asked for."""
+def run_sections(
+    sections: list[Callable[[Any], Lines]],
+    description: str | None,
+    given: Callable[[Path | None], Any] = cases.available,
+) -> None:
+    """A command that prints, and saves, one table for each section that is asked for.
+
+    A section's argument is what `given` makes of the data folder.
+    """
     by_name = {section.__name__: section for section in sections}
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("sections", nargs="*", help=f"any of {', '.join(by_name)} (default: all)")
@@ -214,8 +222,8 @@ def run_sections(sections: list[Callable[[Cases], Lines]], description: str | No
     RESULTS.mkdir(exist_ok=True)
     for name in arguments.sections or by_name:
         with threadpool_limits(1):
-            header, *lines = by_name[name](cases.available(arguments.data))
-        text = f"{by_name[name].__doc__}\n\n{table(header, lines)}"
+            header, *lines = by_name[name](given(arguments.data))
+        text = f"{inspect.getdoc(by_name[name])}\n\n{table(header, lines)}"
         (RESULTS / f"{name}.md").write_text(text, encoding="utf-8")
         print(text, flush=True)
 

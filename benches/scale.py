@@ -30,6 +30,16 @@ def in_fresh_process(function: Callable[..., Any], *arguments: Any) -> Any:
         return pool.submit(function, *arguments).result()
 
 
+def peak_memory(fit: Callable[[], en.ElnetFit]) -> int:
+    """The bytes that a fit needs, above what was resident before."""
+    # The library's own code is read from disk on first use.
+    en.elnet(np.eye(3), [1, 2, 3], 1)
+    Path("/proc/self/clear_refs").write_text("5")
+    before = resident("VmRSS")
+    assert fit().status == 0
+    return resident("VmHWM") - before
+
+
 def measure(
     make: Callable[[], cases.Raw], order: str | None, settings: dict[str, Any]
 ) -> tuple[float, int, int]:
@@ -37,12 +47,7 @@ def measure(
     x, y = make()
     x = np.asarray(x, order=order) if order else x
     fit = partial(en.elnet, x, y, correction=False, residuals=False, threads=1, **settings)
-    # The library's own code is read from disk on first use.
-    en.elnet(np.eye(3), [1, 2, 3], 1)
-    Path("/proc/self/clear_refs").write_text("5")
-    before = resident("VmRSS")
-    assert fit().status == 0
-    peak = resident("VmHWM") - before
+    peak = peak_memory(fit)
     return best_time(fit)[0], peak, 8 * x.shape[0] * x.shape[1]
 
 
