@@ -198,7 +198,8 @@ def test_a_fold_that_does_not_converge_warns_once():
         ({"cv": [([0, 1], [99])]}, "rows that x does not have"),
         ({"cv": np.arange(60) % 2, "repeats": 2}, "repeats"),
         ({"groups": np.arange(60) % 2}, "only 2 groups"),
-        ({"measure": "auc"}, "measure must be one of"),
+        ({"measure": "r2"}, "measure must be one of"),
+        ({"measure": "auc"}, "does not suit the gaussian family"),
         ({"cv": np.arange(60) % 2, "weights": np.arange(60) % 2}, "fold 1, weights"),
     ],
 )

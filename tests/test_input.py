@@ -37,7 +37,8 @@ PREDICTORS = {
     "xtest": lambda x, y: en.elnet(FRAME, Y, 1, lambdas=0.1, xtest=x).predictions,
     "predict": lambda x, y: en.elnet(FRAME, Y, 1, lambdas=0.1).predict(x),
     "cv.predict": lambda x, y: en.elnet_cv(FRAME, Y, 1, nlambda=9).predict(x),
-    "model.predict": lambda x, y: en.elnet(FRAME, Y, 1, lambdas=0.1).model().predict(x),
+    # Without a lasso, since a model reads only the columns that it uses.
+    "model.predict": lambda x, y: en.elnet(FRAME, Y, 0, lambdas=0.1).model().predict(x),
     "estimator.predict": lambda x, y: ElasticNet(0.05).fit(FRAME, Y).predict(x),
 }
 CALLS = TRAINERS | PREDICTORS
@@ -460,7 +461,7 @@ BAD_X = {
     "complex": (spoiled(1j, complex), "must be real.*row 7, column 2"),
     "text": (spoiled("high", object).tolist(), "'high' at row 7, column 2"),
     "pandas text": (FRAME.assign(d="high"), "'d'"),
-    "pandas category": (FRAME.assign(d=pd.Categorical(["high"] * 24)), "'d'"),
+    "missing category": (FRAME.assign(d=pd.Categorical(["high", None] * 12)), "'d'"),
     "pandas dates": (FRAME.assign(d=pd.Timestamp(0)), "column 'd' of type datetime"),
     "polars text": (
         pl.DataFrame(X, NAMES).cast({"d": pl.String}),
@@ -520,7 +521,6 @@ def test_bad_rows(x, y, weights, message, call):
 @pytest.mark.parametrize(
     ("x", "y", "weights", "message"),
     [
-        (FRAME.astype({"d": "category"}), Y, None, "column 'd' of type category"),
         (X, pd.Series(X[:, 0], dtype="category"), None, "y holds categories"),
         (X, FRAME[["a"]].astype("category"), None, "y has the column 'a' of type category"),
         (FRAME, pd.Series(Y)[::-1], None, "indexes of x and y disagree, first at row 0"),
@@ -571,7 +571,7 @@ def test_the_estimators_name_their_own_arguments(weights, call):
         ({"x": X[:, :0]}, "x has no columns"),
         ({"x": X[:0], "y": []}, "x has (no|only 0) rows"),
         ({"x": X[None]}, "x must be a matrix"),
-        ({"y": X}, "y must be a vector or one column"),
+        ({"y": X[..., None]}, "y must be a vector or one column"),
     ],
 )
 def test_bad_settings(function, settings, message):

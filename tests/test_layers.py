@@ -8,30 +8,14 @@ import pytest
 
 LAYERS = {
     "basics": ["_extras", "_warnings", "_checks", "_stored", "_options", "_progress", "_core"],
-    "input": [
-        "_errors",
-        "_arrays",
-        "_interrupts",
-        "_labels",
-        "_frames",
-        "_blocks",
-        "_input",
-        "_splits",
-        "_dask",
-    ],
-    "records": [
-        "_models",
-        "_path",
-        "_status",
-        "_settings",
-        "_chosen",
-        "_grid",
-        "_measures",
-        "_curve",
-    ],
+    "values": ["_families", "_errors", "_arrays", "_interrupts", "_labels", "_frames", "_levels"],
+    "tables": ["_features", "_blocks", "_input", "_records", "_encoding", "_per_column"],
+    "rows": ["_response", "_rows", "_splits", "_dask"],
+    "models": ["_models", "_predict", "_path", "_status", "_relax"],
+    "settings": ["_settings", "_chosen", "_grid", "_measures", "_curve"],
     "data": ["_depth", "_folds", "_source"],
-    "solving": ["_correction", "_setup", "_trials"],
-    "results": ["_plot", "_results", "_report"],
+    "solving": ["_correction", "_setup", "_trials", "_pilot"],
+    "results": ["_plot", "_linear", "_deployed", "_results", "_report"],
     "public": ["_fit", "_cv_result", "_cv", "_estimator_input", "sklearn", "__init__"],
 }
 ORDER = [module for layer in LAYERS.values() for module in layer]

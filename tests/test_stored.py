@@ -44,10 +44,26 @@ def test_the_sample_of_each_format_opens_whole(file):
     )
 
 
+def test_every_kind_of_model_in_format_2_predicts_as_it_did():
+    stored = pickle.loads((FIXTURES / "stored_v2.pickle").read_bytes())
+    table = pd.DataFrame(stored["x"], columns=list("abcd")).assign(e=["p", "q", "r"] * 10)
+    for result, predictions in stored["kinds"].values():
+        assert {field.name for field in dataclasses.fields(result)} <= set(vars(result))
+        assert repr(result).isascii()
+        assert len(result.to_frame())
+        assert_close(result.predict(table, offset=0), predictions, 1e-12)
+    cox = stored["kinds"]["cox_model"][0]
+    assert_close(cox.survival(table, [0.3, 1], "t", 0), stored["survival"], 1e-12)
+    assert list(stored["kinds"]["multinomial"][0].classes) == ["high", "low", "mid"]
+    assert stored["family"] == en.Huber(2)
+
+
 def test_a_cross_validation_of_format_1_gains_what_came_later():
     stored = pickle.loads((FIXTURES / "stored_v1.pickle").read_bytes())
     x, y, cv = stored["x"], stored["y"], stored["cv"]
     assert not cv.maximised
+    assert (cv.family.name, cv.classes, cv.relax_opt) == ("gaussian", None, 0)
+    assert (en.Model.from_json(cv.model().to_json()).predict(x) == cv.model().predict(x)).all()
     assert_close(cv.refit(x, y).coefficients[:, 0], cv.coef())
     with pytest.raises(ValueError, match="standardize=True"):
         en.elnet(x, y, cv.alpha_opt, lambdas=cv.lambda_opt)

@@ -4,21 +4,28 @@ from ._chosen import ChosenLambda
 from ._core import __version__
 from ._cv import elnet_cv
 from ._cv_result import ElnetCV
+from ._deployed import Model
+from ._families import Cox, Family, Huber, Multinomial, Tweedie
 from ._fit import elnet, lars_path
 from ._options import Options, en_options_aug_lars, en_options_auto, en_options_dal
-from ._results import ElnetFit, LarsPath, Model
+from ._results import ElnetFit, LarsPath
 from ._warnings import ConvergenceWarning, CorrectionWarning, GridWarning
 
 __all__ = [
     "ChosenLambda",
     "ConvergenceWarning",
     "CorrectionWarning",
+    "Cox",
     "ElnetCV",
     "ElnetFit",
+    "Family",
     "GridWarning",
+    "Huber",
     "LarsPath",
     "Model",
+    "Multinomial",
     "Options",
+    "Tweedie",
     "__version__",
     "elnet",
     "elnet_cv",
@@ -29,5 +36,8 @@ __all__ = [
 ]
 
 # Pickles name a class by its module: the public one leaves the private ones free to move.
-for _class in (ChosenLambda, ElnetCV, ElnetFit, LarsPath, Model, Options):
+for _class in (
+    *(ChosenLambda, ElnetCV, ElnetFit, LarsPath, Model, Options),
+    *(Family, Cox, Huber, Multinomial, Tweedie),
+):
     _class.__module__ = __name__

@@ -35,6 +35,13 @@ def flag(value: Any, name: str, *words: str) -> Any:
     raise ValueError(f"{name} must be {allowed}, not {value!r}")
 
 
+def word(value: Any, name: str, *words: str) -> str:
+    """One of `words`."""
+    if not (isinstance(value, str) and value in words):
+        raise ValueError(f"{name} must be one of {words}, not {value!r}")
+    return value
+
+
 def mix(alpha: Any, name: str = "alpha") -> float:
     """The share of the lasso in the penalty."""
     if not 0 <= number(alpha, name) <= 1:

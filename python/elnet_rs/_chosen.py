@@ -42,7 +42,12 @@ def require_own_scaling(lambdas: Any, settings: Settings, function: str, alpha: 
             f"standardize={each.standardize!r}, correction={each.correction!r}"
             for each in (lam, settings)
         )
-        if then != now:
+        # Only some families have a spread of y, which is all that tells True from "x".
+        scaling = str if settings.family._has_units else bool
+        if (scaling(lam.standardize), lam.correction) != (
+            scaling(settings.standardize),
+            settings.correction,
+        ):
             raise ValueError(
                 f"lambdas={lam!r} was chosen under {then}, and gives another model under {now}. "
                 f"Use cv.refit(x, y), or {function}(x, y, {alpha!r}, lambdas={lam!r}, {then}). "

@@ -18,6 +18,19 @@ class Curve(NamedTuple):
     standard_error: Floats
     n_nonzero: Indices
 
+    def first(self, count: int | None) -> "Curve":
+        return Curve._make(values[:count] for values in self)
+
+
+def lowest(curves: list[Curve]) -> Curve:
+    """At each λ, the best of several curves on one grid."""
+    if len(curves) == 1:
+        return curves[0]
+    means = np.array([curve.mean for curve in curves])
+    best = np.where(np.isnan(means), np.inf, means).argmin(axis=0), np.arange(means.shape[1])
+    errors = np.array([curve.standard_error for curve in curves])
+    return curves[0]._replace(mean=means[best], standard_error=errors[best])
+
 
 def choose(lambdas: Floats, mean: Floats, standard_error: Floats) -> tuple[int, int]:
     """Where the error is least, and the largest λ within one standard error of that."""

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -11,15 +11,13 @@ from ._checks import mix
 from ._chosen import require_own_scaling
 from ._curve import choose, still_falling
 from ._cv_result import ElnetCV
-from ._fit import warm_start
+from ._families import Family
+from ._fit import set_up, warm_start
 from ._grid import Grid
 from ._measures import Measure
 from ._options import Options
 from ._report import Report, warn
 from ._results import ElnetFit
-from ._settings import Settings
-from ._setup import Setup
-from ._source import read
 from ._splits import Shuffle
 from ._trials import Trial, overall, run_trials
 from ._warnings import GridWarning
@@ -33,10 +31,17 @@ def elnet_cv(
     cv: Any = 10,
     repeats: int = 1,
     groups: Any = None,
-    measure: str | Callable[..., float] = "rmse",
+    measure: str | Callable[..., float] | None = None,
     seed: int | None = 0,
     standardize: bool | Literal["x"] = True,
-    correction: bool | Literal["full"] = False,
+    correction: bool | Literal["full"] | None = False,
+    family: str | Family = "gaussian",
+    offset: Any = None,
+    offset_test: Any = None,
+    strata: Any = None,
+    feature_groups: Any = None,
+    feature_names: Any = None,
+    relax: Any = False,
     nlambda: int = 100,
     lambdas: Any = None,
     lambda_min_ratio: float | None = None,
@@ -53,7 +58,7 @@ def elnet_cv(
     threads: int | None = None,
     progress: bool | None = None,
 ) -> ElnetCV:
-    """Choose λ, and α if several are given, by cross-validation.
+    """Choose λ, and α and `relax` if several are given, by cross-validation.
 
     **Two defaults differ from `elnet`'s**, so that this call gives a good model on raw data:
     `standardize=True` and `correction=False`. The keywords not listed here are `elnet`'s;
@@ -70,58 +75,76 @@ def elnet_cv(
         y: The response.
         alpha: One mix or several, which are tried on the same folds.
         cv: A number of shuffled folds, a fold label per row, a scikit-learn splitter, or a list
-            of `(train, test)` index pairs.
+            of `(train, test)` index pairs. Shuffled folds share out each class, or the events,
+            evenly, unless there are `groups`.
         repeats: How many times to shuffle, if `cv` is a number.
         groups: A label per row; rows with the same label stay in one fold.
-        measure: `"rmse"`, `"mse"`, `"mae"`, or a function `(y_true, y_pred)`, which gets copies
-            (and with `weights`, also `sample_weight=`). One that rates good predictions above
-            noisy ones is a score, and is maximised. Errors are pooled over rows, with their
-            weights, before any root is taken.
+        measure: `"rmse"` (the default for the Gaussian family), `"mse"`, `"mae"`, `"huber"` (that
+            family's own loss, and its default), `"deviance"` (the others' default), `"error"` (the
+            share misclassified), `"auc"` or `"c_index"`. Errors are pooled over rows, with their
+            weights, before any root is taken; the last two are averaged over folds, and maximised.
+            Or a function `(y_true, y_pred)`, which gets copies (and with `weights`, also
+            `sample_weight=`), with classes numbered from 0 and predictions as `predict` gives
+            them. One that rates good predictions above noisy ones is a score, and is maximised.
         seed: The seed of the shuffle; `None` for a fresh one.
+        relax: A share, a list of shares to choose from, or `True` for 0, ¼, ½, ¾ and 1.
     """
-    settings = Settings.among(locals())
+    arguments = dict(locals())
     alphas = [mix(value) for value in vector(alpha, "alpha", "position").tolist()]
     if not alphas:
         raise ValueError("alpha is empty, but must have at least one value")
-    grid, scoring = Grid.checked(lambdas, nlambda, lambda_min_ratio), Measure(measure)
+    shuffle, setup = Shuffle.checked(cv, repeats, seed), set_up(arguments, max(alphas))
+    settings = setup.settings
+    grid = Grid.checked(lambdas, nlambda, lambda_min_ratio, setup.is_plain)
+    scoring = Measure(measure, settings.family)
     require_own_scaling(lambdas, settings, "elnet_cv", alphas)
-    setup = Setup(read(x, y, weights, settings.options.memory_budget), settings)
-    report, guess = Report(setup, xtest), warm_start(start, setup.data)
-    shuffle = Shuffle.checked(cv, repeats, seed)
+    report, guess = Report(setup, xtest, offset_test), warm_start(start, setup.data)
 
-    def work() -> tuple[ElnetCV, Trial, int]:
+    def work() -> tuple[ElnetCV, _Choice]:
         folds = setup.data.folds(cv, shuffle, groups, scoring)
         problem, trials = run_trials(setup, folds, alphas, grid, scoring, guess)
-        curves = [trial.curve for trial in trials]
-        choices = [choose(curve.lambdas, curve.mean, curve.standard_error) for curve in curves]
-        least = [curve.mean[best] for curve, (best, _) in zip(curves, choices, strict=True)]
-        winner = int(np.argmin(least))
-        trial, (best, sparser) = trials[winner], choices[winner]
+        choices = list(map(_Choice.best_of, trials))
+        winner = int(np.argmin([choice.error for choice in choices]))
+        trial, share, best, sparser = chosen = choices[winner]
 
-        path = setup.finish(problem, trial.whole(), trial.lambdas * (1 - trial.alpha))
-        status, message = overall(trials, settings.options)
+        def fit_of(choice: _Choice) -> ElnetFit:
+            trial, share = choice.trial, choice.share
+            path = setup.finish(problem, trial.whole(), trial.lambdas * (1 - trial.alpha), share)
+            own: dict[str, Any] = {"alpha": trial.alpha, "relax": share}
+            return report.fit(ElnetFit, problem, path, trial.asked, per_row=choice is chosen, **own)
+
+        status, message = overall(trials, settings.options, names=setup.data.names)
         result = ElnetCV(
-            path=report.fit(ElnetFit, problem, path, trial.asked, alpha=trial.alpha),
+            path=fit_of(chosen),
             alphas=np.array(alphas),
             lambda_opt=float(trial.lambdas[best]),
             lambda_1se=float(trial.lambdas[sparser]),
             measure=scoring.name,
             maximised=scoring.sign < 0,
-            oof_predictions=folds.out_of_fold(trial.fold_models(best), setup.runtime),
+            oof_predictions=folds.out_of_fold(trial.fold_models(best, share), setup.runtime),
             folds=folds.labels(),
             status=status,
             message=message,
-            _winner=winner,
+            _shares=settings.relax,
+            _winner=winner * len(settings.relax) + settings.relax.index(share),
             _curves=tuple(
-                (np.array(curve.lambdas), scoring.sign * curve.mean, *curve[2:]) for curve in curves
+                (np.array(curve.lambdas), scoring.sign * curve.mean, *curve[2:])
+                for each in trials
+                for curve in each.curves.values()
             ),
-            _settings=settings.keywords(setup.data.n_columns, setup.data.names),
+            _others={
+                each.trial.alpha: (fit_of(each), each.best, each.sparser)
+                for each in choices
+                if each.trial.alpha != trial.alpha
+            },
+            _settings=settings.keywords(setup.data.columns, setup.groups),
         )
-        return result, trial, best
+        return result, chosen
 
-    result, trial, best = setup.run(work)
+    result, (trial, share, best, _) = setup.run(work)
     warn(result.path, result.status, result.message)
-    if not (grid.is_open and trial.ended) and still_falling(trial.lambdas, trial.curve.mean, best):
+    errors = trial.curves[share].mean
+    if not (grid.is_open and trial.ended) and still_falling(trial.lambdas, errors, best):
         cause = (
             "Use a smaller lambda_min_ratio, or smaller lambdas"
             if trial.ended
@@ -134,3 +157,24 @@ def elnet_cv(
             stacklevel=2,
         )
     return result
+
+
+class _Choice(NamedTuple):
+    """The best share of `relax` at one α, and the places of its two chosen λ."""
+
+    trial: Trial
+    share: float
+    best: int
+    sparser: int
+
+    @property
+    def error(self) -> float:
+        return float(self.trial.curves[self.share].mean[self.best])
+
+    @staticmethod
+    def best_of(trial: Trial) -> "_Choice":
+        choices = (
+            _Choice(trial, share, *choose(curve.lambdas, curve.mean, curve.standard_error))
+            for share, curve in trial.curves.items()
+        )
+        return min(choices, key=lambda choice: choice.error)

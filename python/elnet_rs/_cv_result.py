@@ -4,18 +4,26 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from . import _frames, _plot
 from ._arrays import Floats, Indices
+from ._checks import number
 from ._chosen import ChosenLambda
 from ._curve import Curve
+from ._deployed import Model
+from ._families import Family
 from ._fit import elnet
-from ._results import ElnetFit, Model
+from ._per_column import Columns
+from ._results import ElnetFit
 from ._source import same_columns
 from ._stored import Stored
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+# So that 0.3 finds the α that `np.linspace` made of it.
+_SAME_ALPHA = 1e-12
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -23,7 +31,7 @@ class ElnetCV(Stored):
     """The errors of a cross-validation, and the fit that it chose. Immutable and picklable.
 
     Attributes:
-        path: The fit on all rows at `alpha_opt`.
+        path: The fit on all rows at `alpha_opt` and `relax_opt`.
         alphas: Every mix that was tried.
         lambda_opt: The λ with the least error, or the best score. It is a `ChosenLambda`.
         lambda_1se: The largest λ whose error is within one standard error of that; likewise.
@@ -31,8 +39,10 @@ class ElnetCV(Stored):
         maximised: Whether the measure is a score, so that more is better.
         oof_predictions: Per row, the prediction at `lambda_opt` by the fold that held it out
             (the mean, over repeats). NaN for a row never held out; `None` for Dask input.
+            They are somewhat optimistic, since `lambda_opt` was chosen to make them good: an honest
+            error takes rows that had no part in that choice.
         folds: Per row, its fold (n × repeats, if there are several); `None` for Dask input.
-        status: 0 if every λ was solved in every fold, 1 if not.
+        status: 0 if every λ was solved in every fold; otherwise as for `ElnetFit`.
         message: A sentence on the status.
     """
 
@@ -46,9 +56,13 @@ class ElnetCV(Stored):
     folds: Indices | None
     status: int
     message: str
-    _winner: int
-    # Per α, the fields of a `Curve`.
+    # The shares of `relax` that were tried.
+    _shares: tuple[float, ...]
+    # Per α and, within that, per share: the fields of a `Curve`. And which of them won.
     _curves: tuple[tuple[Any, ...], ...]
+    _winner: int
+    # By each α but the best: its fit on all rows, and the places of its own two chosen λ.
+    _others: dict[float, tuple[ElnetFit, int, int]]
     # The keywords of `elnet` that the call had; empty if it was stored in format 1.
     _settings: dict[str, Any]
 
@@ -62,6 +76,21 @@ class ElnetCV(Stored):
     def alpha_opt(self) -> float:
         """The mix with the least error."""
         return self.path.alpha
+
+    @property
+    def relax_opt(self) -> float:
+        """The share of `relax` with the least error."""
+        return self.path.relax
+
+    @property
+    def family(self) -> Family:
+        """That of `path`."""
+        return self.path.family
+
+    @property
+    def classes(self) -> NDArray[Any] | None:
+        """Those of `path`."""
+        return self.path.classes
 
     @property
     def lambdas(self) -> Floats:
@@ -82,15 +111,60 @@ class ElnetCV(Stored):
         """The intercept and the slopes at `"opt"`, `"1se"` or a λ of the grid."""
         return self.path.coef(self._lambda(lam))
 
-    def predict(self, x: Any, lam: Any = "opt") -> Floats:
-        """Predictions for `x` at `"opt"`, `"1se"` or a λ of the grid."""
-        return self.path.predict(x, self._lambda(lam))
+    def predict(
+        self,
+        x: Any,
+        lam: Any = "opt",
+        *,
+        offset: Any = None,
+        kind: str = "response",
+        unseen: str = "error",
+    ) -> NDArray[Any]:
+        """Predictions for `x` at `"opt"`, `"1se"` or a λ of the grid, as for `Model.predict`."""
+        return self.path.predict(x, self._lambda(lam), offset=offset, kind=kind, unseen=unseen)
 
-    def model(self, lam: Any = "opt") -> Model:
-        """The model at `"opt"`, `"1se"` or a λ of the grid, to deploy."""
-        return self.path.model(self._lambda(lam))
+    def survival(
+        self,
+        x: Any,
+        times: Any,
+        lam: Any = "opt",
+        *,
+        strata: Any = None,
+        offset: Any = None,
+        unseen: str = "error",
+    ) -> Floats:
+        """For Cox's model: `Model.survival` at `"opt"`, `"1se"` or a λ of the grid."""
+        lam = self._lambda(lam)
+        return self.path.survival(x, times, lam, strata=strata, offset=offset, unseen=unseen)
 
-    def refit(self, x: Any, y: Any, lam: Any = "opt", *, weights: Any = None) -> ElnetFit:
+    def model(self, lam: Any = "opt", *, alpha: float | None = None) -> Model:
+        """The model at `"opt"`, `"1se"` or a λ of the grid, to deploy.
+
+        Args:
+            lam: Which λ.
+            alpha: Any of `alphas`, in place of `alpha_opt`. It has a grid of its own, and its own
+                best λ and share of `relax`.
+        """
+        value = self._lambda(lam)
+        if alpha is None or abs(number(alpha, "alpha") - self.alpha_opt) <= _SAME_ALPHA:
+            return self.path.model(value)
+        for tried, (fit, best, sparser) in self._others.items():
+            if abs(alpha - tried) <= _SAME_ALPHA:
+                is_word = isinstance(lam, str)
+                return fit.model(fit.lambdas[best if lam == "opt" else sparser] if is_word else lam)
+        kept = sorted([self.alpha_opt, *self._others])
+        raise ValueError(f"alpha={alpha!r} is not among those whose fits this result has: {kept}")
+
+    def refit(
+        self,
+        x: Any,
+        y: Any,
+        lam: Any = "opt",
+        *,
+        weights: Any = None,
+        offset: Any = None,
+        strata: Any = None,
+    ) -> ElnetFit:
         """Fit the chosen model on other rows, with `alpha_opt` and all the settings of this call.
 
         The result is a path of one λ, whose `model()` is the model to deploy. `max_nonzero`, which
@@ -101,6 +175,8 @@ class ElnetCV(Stored):
             y: Their response.
             lam: `"opt"`, `"1se"` or any λ.
             weights: Their weights, which must be given if the cross-validation had any.
+            offset: Their offset, likewise.
+            strata: Their strata, likewise.
         """
         path, lam = self.path, self._lambda(lam)
         if weights is None and "weights" in path._given:
@@ -108,7 +184,10 @@ class ElnetCV(Stored):
                 "the cross-validation had weights, so refit needs weights for its rows too, on the "
                 "same scale"
             )
-        if lost := [name for name in path._given if name not in (*self._settings, "weights")]:
+        per_row = {"weights": weights, "offset": offset, "strata": strata}
+        if absent := [name for name in path._given if per_row.get(name, ()) is None]:
+            raise ValueError(f"the cross-validation had {absent[0]}, so refit needs that too")
+        if lost := [name for name in path._given if name not in (*self._settings, *per_row)]:
             raise ValueError(
                 f"this result was stored without its {' and '.join(lost)}. To fit it again: "
                 f"{path._refit_call(lam)}"
@@ -117,16 +196,22 @@ class ElnetCV(Stored):
             "intercept": path.intercept,
             "standardize": path.standardize,
             "correction": path.correction,
+            "family": path.family,
+            "relax": path.relax,
             "max_nonzero": None,
         }
-        x = same_columns(x, path._names, path._all.n_columns)
-        return elnet(x, y, self.alpha_opt, lambdas=lam, weights=weights, **settings)
+        x = same_columns(x, Columns(path._all.n_columns, path._names, path._levels))
+        return elnet(x, y, self.alpha_opt, lambdas=lam, **per_row, **settings)
 
     def to_frame(self) -> Any:
-        """One row per α and λ: `alpha`, `lambda`, `cv_mean`, `cv_se` and `n_nonzero`."""
-        columns: dict[str, Any] = {
-            "alpha": np.repeat(self.alphas, [len(curve[0]) for curve in self._curves])
-        }
+        """One row per α and λ: `alpha`, `lambda`, `cv_mean`, `cv_se` and `n_nonzero`.
+
+        With `relax` there is one for each share too, and a column of that name.
+        """
+        sizes = [len(curve[0]) for curve in self._curves]
+        columns: dict[str, Any] = {"alpha": self.alphas.repeat(len(self._shares)).repeat(sizes)}
+        if any(self._shares):
+            columns["relax"] = np.tile(self._shares, len(self.alphas)).repeat(sizes)
         for k, name in enumerate(("lambda", "cv_mean", "cv_se", "n_nonzero")):
             columns[name] = np.concatenate([curve[k] for curve in self._curves])
         return _frames.build(columns, self.path._backend)
@@ -147,9 +232,7 @@ class ElnetCV(Stored):
         return self.lambda_opt if lam == "opt" else self.lambda_1se
 
     def __repr__(self) -> str:
-        lines = [
-            f"Cross-validated elastic net, alpha = {self.alpha_opt:g} ({self.path._scaling()})"
-        ]
+        lines = [f"Cross-validated elastic net, {self.path._problem()} ({self.path._scaling()})"]
         for name in ("lambda_opt", "lambda_1se"):
             [k] = self.path._find(getattr(self, name))
             lines.append(

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from . import _blocks, _core, _input, _labels
+from . import _blocks, _core, _encoding, _features, _frames, _input, _labels, _response, _rows
 from ._arrays import Floats, Indices, Names, is_sparse
 from ._blocks import Partition
 from ._blocks import is_lazy as is_lazy
@@ -22,7 +22,9 @@ from ._errors import (
     reworded,
 )
 from ._extras import require
-from ._splits import Shuffle, distinct, require_two_folds
+from ._features import Feature, Levels
+from ._levels import distinct, portable
+from ._splits import Shuffle, require_two_folds
 
 _FAN_IN = 4
 # About as many summaries exist at one time while blocks are reduced side by side and merged.
@@ -58,23 +60,51 @@ class Plan(NamedTuple):
     """What each task must know."""
 
     names: Names | None
+    levels: Levels
     n_columns: int
+    # The labels of y's columns, if it is a frame of several.
+    responses: list[Any] | None
+    # An offset that is the same for all rows.
+    offset: Any
     memory_budget: int
     # Whether the blocks take turns to add to one summary, a fold at a time, to save memory.
     in_turn: bool
     precise: bool
 
 
+class Block(NamedTuple):
+    """The same rows of each argument. `cv` is their labels, or a function that shuffles them."""
+
+    x: Any
+    y: Any
+    weights: Any
+    offset: Any
+    cv: Any
+
+
 class Blocks:
     """Training data in Dask blocks of whole rows."""
 
-    def __init__(self, x: Any, y: Any, weights: Any, memory_budget: int) -> None:
+    def __init__(
+        self, x: Any, y: Any, weights: Any, offset: Any, feature_names: Any, memory_budget: int
+    ) -> None:
         self._dask = require("dask", "dask")
         x = _blocks.as_matrix(x)
-        self._arguments, self._budget = {"x": x, "y": y, "weights": weights}, memory_budget
-        labels = _blocks.column_labels(x)
-        self.names: Names | None = None if labels is None else _labels.names_of(labels, "x")
-        self.n_columns: int = x.shape[-1] if labels is None else len(labels)
+        self._constant_offset: Any = offset if np.isscalar(offset) else None
+        offset = offset if self._constant_offset is None else None
+        self._arguments = {"x": x, "y": y, "weights": weights, "offset": offset}
+        self._budget = memory_budget
+        features = None if _blocks.column_labels(x) is None else _features_of(x)
+        self.names: Names | None = None if features is None else _features.names_of(features)
+        self.levels = _features.levels_of(features or [])
+        self.n_columns: int = x.shape[-1] if self.names is None else len(self.names)
+        if feature_names is not None:
+            self.names = _encoding.given_names(feature_names, self.n_columns, self.names)
+        # The rows of a Dask frame are not counted until it is read.
+        shape: Any = (None, *y.shape[1:]) if is_lazy(y) else np.shape(y)
+        self.n_outputs: int = shape[1] if _response.has_several_columns(shape, None) else 1
+        self.outcomes = _response.response_names(y) if self.n_outputs > 1 else None
+        self._responses = list(y.columns) if is_lazy(y) and self.outcomes is not None else None
         _require_room(1, self.n_columns, memory_budget)
         # How many moments or Gram matrices the budget holds.
         self.room: int = memory_budget // (8 * (self.n_columns + 1) ** 2)
@@ -111,7 +141,14 @@ class Blocks:
         lazy = _blocks.partitions(given)
         crowded = _SUMMARIES_IN_A_TREE * folds * (1 + precise) > self.room
         plan = Plan(
-            self.names, self.n_columns, self._budget, crowded and not self._on_cluster(), precise
+            self.names,
+            self.levels,
+            self.n_columns,
+            self._responses,
+            self._constant_offset,
+            self._budget,
+            crowded and not self._on_cluster(),
+            precise,
         )
 
         # Columns of one frame come in the same blocks, whose sizes need not be known.
@@ -145,9 +182,7 @@ class Blocks:
         if shuffle is not None:
             arguments["cv"] = [functools.partial(_shuffled, shuffle, *at) for at in _places(x)]
         nothing = [None] * len(x.blocks)
-        blocks = zip(
-            *(arguments.get(name, nothing) for name in ("x", "y", "weights", "cv")), strict=True
-        )
+        blocks = zip(*(arguments.get(name, nothing) for name in Block._fields), strict=True)
         delayed, summary = self._dask.delayed, None
         if plan.in_turn:
             for block in blocks:
@@ -164,6 +199,21 @@ class Blocks:
             [summary] = _blocks.compute(level[0])
         assert isinstance(summary, Summary)
         return summary
+
+
+def _features_of(frame: Any) -> list[Feature]:
+    """The levels are those that the frame declares, since finding the ones seen takes a pass."""
+    features = []
+    for name, label in zip(_labels.names_of(frame.columns, "x"), frame.columns, strict=True):
+        if not _frames.holds_categories(frame.dtypes[label]):
+            features.append(Feature(name))
+        elif frame[label].cat.known:
+            features.append(Feature(name, tuple(map(portable, frame[label].cat.categories))))
+        else:
+            raise InputValueError(
+                "x", f"has the column {name!r} of unknown categories", ": call x.categorize() first"
+            )
+    return features
 
 
 def _require_room(folds: int, p: int, memory_budget: int) -> None:
@@ -192,17 +242,17 @@ def _shuffled(shuffle: Shuffle, first: int, total: int, n: int) -> list[Any]:
     return [shuffle.labels(repeat, total, first, first + n) for repeat in range(shuffle.repeats)]
 
 
-def _absorb(summary: Summary | None, plan: Plan, x: Any, y: Any, weights: Any, cv: Any) -> Summary:
+def _absorb(summary: Summary | None, plan: Plan, *arguments: Any) -> Summary:
     """Adds a block to `summary`, in place. A fault is kept, so that the first of all can be found."""
-    summary = summary or Summary()
+    summary, block = summary or Summary(), Block(*arguments)
     try:
         with reworded(plan.names):
-            for key, moments in _moments(plan, x, y, weights, cv):
+            for key, moments in _moments(plan, block):
                 summary.add(key, moments)
                 _require_room(len(summary.moments), plan.n_columns, plan.memory_budget)
     except InputError as fault:
         summary.note(fault)
-    summary.n_rows += x.shape[0]
+    summary.n_rows += block.x.shape[0]
     return summary
 
 
@@ -217,22 +267,23 @@ def _merge(plan: Plan, *summaries: Summary) -> Summary:
     return total
 
 
-def _moments(
-    plan: Plan, x: Any, y: Any, weights: Any, cv: Any
-) -> Iterator[tuple[Key, _core.Moments]]:
+def _moments(plan: Plan, block: Block) -> Iterator[tuple[Key, _core.Moments]]:
     """The moments of each fold in one block."""
+    x, y, weights, offset, cv = block
     n, labels = x.shape[0], None if callable(cv) else cv
-    for name, value in {"y": y, "weights": weights, "cv": labels}.items():
+    for name, value in {"y": y, "weights": weights, "offset": offset, "cv": labels}.items():
         if value is not None and value.shape[0] != n:
             raise LengthError(name, value.shape[0], n)
     if not n:
         return
     # Files that make one frame may each have their columns in another order.
-    table = _input.table(x.toarray() if is_sparse(x) else x, wanted=plan.names)
+    x = x.toarray() if is_sparse(x) else x
+    table = _encoding.matching(x, plan.names, plan.levels, plan.n_columns)
+    y = y if plan.responses is None or not hasattr(y, "iloc") else y[plan.responses]
     if is_sparse(table.values):
         table = _input.table(table.values.toarray())
     _labels.require_same_index({"x": _labels.pandas_index(x), "cv": _labels.pandas_index(labels)})
-    rows = _input.rows(table, y, weights)
+    rows = _rows.read(table, y, weights, plan.offset if offset is None else offset)
     # Side by side, the scheduler runs one block per core.
     runtime = _core.Runtime(0 if plan.in_turn else 1, plan.memory_budget, None)
     repeats = cv(n) if callable(cv) else [np.zeros(n, np.int8) if cv is None else cv]
@@ -244,38 +295,47 @@ def _moments(
         groups = (
             group for part, at in parts for group in part.data.moments(at, plan.precise, runtime)
         )
-        yield from zip(((repeat, value) for value in values.tolist()), groups, strict=True)
+        # Keys are sorted in the end, and labels of mixed type have no order.
+        keys = map(_labels.name_of, values) if values.dtype == object else values.tolist()
+        yield from zip(((repeat, key) for key in keys), groups, strict=True)
 
 
-def _each_fold(rows: _input.Rows, codes: Indices) -> Iterator[tuple[_input.Rows, Indices]]:
+def _each_fold(rows: _rows.Rows, codes: Indices) -> Iterator[tuple[_rows.Rows, Indices]]:
     """Copies of each fold's rows, as one group."""
-    x, weights = rows.x.values, rows.weights
+    x, others = rows.x.values, (rows.y, rows.weights, rows.offset)
     if not np.isfinite(x).all():
         # The core names the first bad value, and must see all the rows to number them rightly.
         yield rows, np.zeros_like(codes)
     for code in range(codes.max() + 1):
         at = np.flatnonzero(codes == code)
-        part = _input.rows(x[at], rows.y[at], None if weights is None else weights[at])
+        part = _rows.read(x[at], *(None if each is None else each[at] for each in others))
         yield part, np.zeros_like(at)
 
 
 def stack_blocks(
-    x: Any, predict: Callable[[Any, Names | None, str], Floats], names: Names | None, argument: str
-) -> Floats:
-    """The predictions for each block of rows of `x`, stacked."""
+    x: Any,
+    predict: Callable[[Any, Names | None, str], Floats],
+    names: Names | None,
+    arguments: tuple[str, str],
+    offset: Any,
+) -> tuple[Floats, Any]:
+    """The predictions for each block of rows of `x`, stacked, and `offset` from the same pass."""
+    argument, offset_name = arguments
     x, delayed = _blocks.as_matrix(x), require("dask", "dask").delayed
     if names is None and (labels := _blocks.column_labels(x)) is not None:
         # The fit has no names, but the blocks must still agree with each other.
         names = _labels.names_of(labels, argument)
-    blocks = _blocks.partition(x, argument).blocks
-    results = _blocks.compute(*(delayed(_attempt)(predict, b, names, argument) for b in blocks))
+    lazy = _blocks.partitions({argument: x, offset_name: None if np.isscalar(offset) else offset})
+    tasks = [delayed(_attempt)(predict, block, names, argument) for block in lazy[argument].blocks]
+    results, pieces = _blocks.compute(tasks, lazy[offset_name].blocks if is_lazy(offset) else [])
     seen = Summary()
     for n_rows, result in results:
         seen.note(result if isinstance(result, InputError) else None)
         seen.n_rows += n_rows
     if seen.fault is not None:
         raise seen.fault
-    return np.vstack([result for _, result in results])
+    links = np.asfortranarray(np.vstack([result for _, result in results]))
+    return links, np.concatenate(pieces) if pieces else offset
 
 
 def _attempt(predict: Callable[..., Floats], block: Any, *more: Any) -> tuple[int, Any]:

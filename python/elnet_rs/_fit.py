@@ -1,21 +1,26 @@
 """Paths: on a grid of λ, and through the knots of LARS."""
 
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
 
+from . import _pilot
 from ._checks import mix, number
 from ._chosen import require_own_scaling
+from ._deployed import Model
+from ._families import Family, Huber
 from ._grid import Grid
-from ._input import slopes_among
 from ._labels import positions
-from ._options import Options, en_options_aug_lars
+from ._options import Options, en_options_aug_lars, resolve
 from ._path import Start
+from ._per_column import slopes_among
 from ._report import Report, warn
-from ._results import ElnetFit, LarsPath, Model
+from ._results import ElnetFit, LarsPath
 from ._settings import Settings
 from ._setup import Job, Setup
-from ._source import Source, read
+from ._source import InMemory, Source, read
 
 
 def elnet(
@@ -23,6 +28,13 @@ def elnet(
     y: Any,
     alpha: float,
     *,
+    family: str | Family = "gaussian",
+    offset: Any = None,
+    offset_test: Any = None,
+    strata: Any = None,
+    feature_groups: Any = None,
+    feature_names: Any = None,
+    relax: float = 0.0,
     nlambda: int = 100,
     lambdas: Any = None,
     lambda_min_ratio: float | None = None,
@@ -30,7 +42,7 @@ def elnet(
     intercept: bool = True,
     options: Options | None = None,
     xtest: Any = None,
-    correction: bool | Literal["full"] = True,
+    correction: bool | Literal["full"] | None = None,
     standardize: bool | Literal["x"] = False,
     penalty_factor: Any = None,
     lower: Any = None,
@@ -45,18 +57,37 @@ def elnet(
 
     It minimises, over the intercept b₀ and the slopes β within their bounds,
 
-        (1/2n) Σ wᵢ (yᵢ − b₀ − xᵢ·β)²  +  λ Σ fⱼ { α|βⱼ| + (1 − α)/2 βⱼ² }
+        (1/n) Σ wᵢ ℓ(yᵢ, offsetᵢ + b₀ + xᵢ·β)  +  λ Σ fⱼ { α|βⱼ| + (1 − α)/2 βⱼ² }
+
+    where the loss ℓ(y, η) is (y − η)²/2, unless `family` names another.
 
     Args:
         x: n × p predictors: an array, a pandas or Polars frame, a SciPy sparse matrix, or a Dask
-            array or frame. It is never modified.
-        y: The response, one value per row.
+            array or frame. It is never modified. A categorical column becomes a dummy for each
+            level, named `column=level`.
+        y: The response, one value per row. A Gaussian y may have K columns, which share one
+            choice of variables. For `"binomial"`, two labels of any type (the later in sorted or
+            category order is 1) or shares from 0 to 1; for `"multinomial"`, labels; for `"cox"`,
+            the columns (time, event) or (start, stop, event), or a record array of them.
         alpha: The mix: 0 is ridge and 1 the lasso.
+        family: `"gaussian"`, `"binomial"`, `"poisson"`, `"gamma"`, `"huber"`, `"multinomial"` or
+            `"cox"`; or `Tweedie(power)`, `Huber(delta)`, `Multinomial(grouped)` or `Cox(ties)`.
+        offset: A known part of the linear predictor, such as the logarithm of exposure: one
+            number per row (n × K for K outputs). Predictions then need one too.
+        offset_test: That of `xtest`.
+        strata: For Cox's model, a label per row. Each stratum has a baseline hazard of its own.
+        feature_groups: Columns that enter and leave together: a label per column (`None` stands
+            alone), a dict of lists of columns, or `"categories"` for a group per categorical
+            column. With b its slopes, a group g costs λ f √|g| { α‖b‖ + (1 − α)/2 ‖b‖² }.
+        feature_names: Names for the columns of an array or a sparse matrix.
+        relax: How far to move each solution towards the unpenalised fit on its non-zero columns,
+            from 0 to 1. It is 1 − γ in glmnet's terms.
         nlambda: The size of the automatic grid, which is log-spaced downwards from λ_max.
         lambdas: One λ or many, in place of that grid. Results keep their order. A λ chosen by
             `elnet_cv` needs the `standardize` and `correction` that it was chosen with.
-        lambda_min_ratio: The grid's last λ over its first. The default is 1e-6 if n < p, else
-            1e-5 · 10^floor(log10(p/n)).
+        lambda_min_ratio: The grid's last λ over its first. For one Gaussian response without
+            groups the default is 1e-6 if n < p, else 1e-5 · 10^floor(log10(p/n)). Otherwise it is
+            0.01 if n < p, else 1e-4.
         weights: One weight per row, used as given: they are not rescaled to sum to n.
         intercept: Whether to fit an unpenalised intercept.
         options: The solver: `en_options_auto()` (the default), `en_options_aug_lars()` or
@@ -64,12 +95,14 @@ def elnet(
         xtest: Rows to predict, for the result's `predictions`.
         correction: Whether to return Zou and Hastie's estimator, which undoes the ridge part's
             shrinkage, in place of the minimiser itself. `True` stops where no shrinkage is left;
-            `"full"` applies the paper's factor whatever it does to the fit.
+            `"full"` applies the paper's factor whatever it does to the fit. It is for one Gaussian
+            response without groups or `relax`, and there it is the default.
         standardize: `"x"` penalises each slope times its column's standard deviation. `True` also
-            divides the ridge term by that of y, as glmnet does. Slopes and bounds are always on
-            the original scale.
+            divides the ridge term by that of y, as glmnet does, in a Gaussian or a Huber fit.
+            Slopes and bounds are always on the original scale.
         penalty_factor: The factors f, used as given: 0 leaves a column unpenalised and `inf`
-            leaves it out. One number, one per column, or a dict or Series by column name.
+            leaves it out. One number, one per column, or a dict or Series by column name. The
+            name of a categorical column stands for all its dummies.
         lower: Lower bounds on the slopes, at most 0, in the same forms.
         upper: Upper bounds on the slopes, at least 0, in the same forms.
         max_nonzero: End the path before the first λ with more non-zero slopes than this.
@@ -85,23 +118,46 @@ def elnet(
         TypeError: For input that does not hold real numbers.
         MemoryError: For work that does not fit in memory.
     """
-    settings = Settings.among(locals())
-    alpha, grid = mix(alpha), Grid.checked(lambdas, nlambda, lambda_min_ratio)
-    require_own_scaling(lambdas, settings, "elnet", alpha)
-    setup = Setup(read(x, y, weights, settings.options.memory_budget), settings)
-    report = Report(setup, xtest)
+    if relax is True or not isinstance(relax, (int, float, np.number)):
+        raise TypeError(
+            f"relax must be one share from 0 to 1, not {relax!r}. elnet_cv chooses among several"
+        )
+    setup = set_up(locals(), alpha := mix(alpha))
+    grid = Grid.checked(lambdas, nlambda, lambda_min_ratio, setup.is_plain)
+    require_own_scaling(lambdas, setup.settings, "elnet", alpha)
+    report, [share] = Report(setup, xtest, offset_test), setup.settings.relax
 
     def work() -> ElnetFit:
         problem = setup.problem()
         wanted = grid.of(problem, alpha)
         setup.progress.expect(len(wanted))
         path = setup.path(Job(problem, alpha, wanted, warm_start(start, setup.data)))
-        path = setup.finish(problem, path, path.lambdas * (1 - alpha))
-        return report.fit(ElnetFit, problem, path, len(wanted), alpha=alpha)
+        path = setup.finish(problem, path, path.lambdas * (1 - alpha), share)
+        return report.fit(ElnetFit, problem, path, len(wanted), alpha=alpha, relax=share)
 
     fit = setup.run(work)
     warn(fit, fit.status, fit.message)
     return fit
+
+
+def set_up(arguments: Mapping[str, Any], alpha: float) -> Setup:
+    """The data and the settings among the `locals()` of a public function, with δ if it takes one."""
+    settings = Settings.among(arguments)
+    data = read(
+        arguments["x"],
+        arguments["y"],
+        arguments["weights"],
+        settings.options.memory_budget,
+        family=settings.family,
+        offset=arguments.get("offset"),
+        strata=arguments.get("strata"),
+        feature_names=arguments.get("feature_names"),
+    )
+    if isinstance(settings.family, Huber) and settings.family.delta is None:
+        assert isinstance(data, InMemory)
+        settings = settings.for_outputs(data.n_outputs)
+        settings = replace(settings, family=_pilot.huber(data, settings, alpha))
+    return Setup(data, settings)
 
 
 def warm_start(start: Any, data: Source) -> Start:
@@ -110,11 +166,15 @@ def warm_start(start: Any, data: Source) -> Start:
         return None
     start = getattr(start, "path", start)
     if not isinstance(start, (ElnetFit, Model)):
-        return slopes_among(start, "start", data.n_columns, data.names)
+        return slopes_among(start, "start", data.columns, data.n_outputs)
     models, theirs = start._all, start._names
     if data.names and theirs and theirs != data.names and set(theirs) == set(data.names):
         models = models.moved(positions(theirs, data.names, "x"))
-    return (start.lambdas, models) if isinstance(start, ElnetFit) else models.dense()[1:, 0]
+    return (
+        (start.lambdas, models)
+        if isinstance(start, ElnetFit)
+        else models.dense()[1:, ..., 0].ravel()
+    )
 
 
 def lars_path(
@@ -122,6 +182,7 @@ def lars_path(
     y: Any,
     ridge: float = 0.0,
     *,
+    feature_names: Any = None,
     weights: Any = None,
     intercept: bool = True,
     options: Options | None = None,
@@ -148,11 +209,12 @@ def lars_path(
         ridge: The fixed ridge weight; 0 gives the lasso.
     """
     options = options or en_options_aug_lars()
-    settings = Settings.among(locals())
     ridge = number(ridge, "ridge")
-    if options.solver != "lars":
+    if resolve(options).solver != "lars":
         raise ValueError("only LARS finds knots: options must come from en_options_aug_lars()")
-    setup = Setup(read(x, y, weights, options.memory_budget), settings)
+    setup = set_up(locals(), 1.0)
+    if not setup.is_plain:
+        raise ValueError("y must be a vector or one column: the path of several has no knots")
     report = Report(setup, xtest)
 
     def work() -> LarsPath:

@@ -7,11 +7,13 @@ from typing import NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 
-from . import _core, _input
+from . import _core
 from ._arrays import Floats, Indices, Names
 from ._errors import reworded
-from ._measures import HeldOut, Measure, Score
+from ._measures import Measure, Score
 from ._models import Models, as_indices
+from ._predict import means
+from ._rows import Rows
 from ._splits import Split
 
 # Folds that are prepared at one time: each holds vectors of length n and p, or a Gram matrix.
@@ -58,7 +60,7 @@ class Folds(Protocol):
 class RowFolds:
     """Folds of rows in memory."""
 
-    rows: _input.Rows
+    rows: Rows
     repeats: list[list[Split]]
     measure: Measure
 
@@ -80,21 +82,21 @@ class RowFolds:
         held_out = fold.held_out if self.measure.is_squared else None
         if held_out is not None and (score := _from_moments(held_out, models, runtime)):
             return score
-        rows, test = self.rows, self._test(fold.place)
-        weights = None if rows.weights is None else rows.weights[test]
-        predictions = models.apply(rows.x.matrix, runtime, test)
-        return self.measure.score(HeldOut(rows.y[test], weights, predictions))
+        return self.measure.score(self.rows, self._test(fold.place), models, runtime)
 
     def out_of_fold(self, fits: Iterable[tuple[Place, Models]], runtime: _core.Runtime) -> Floats:
-        sums, counts = np.zeros((2, len(self.rows.y)))
+        n, outputs = len(self.rows.y), self.rows.response.n_outputs
+        sums, counts = np.zeros((n, outputs)), np.zeros((n, 1))
         for place, model in fits:
             test = self._test(place)
-            sums[test] += model.apply(self.rows.x.matrix, runtime, test)[:, 0]
+            sums[test] += means(self.rows, test, model, self.measure.family, runtime).reshape(
+                -1, outputs
+            )
             counts[test] += 1
         predictions: Floats = np.divide(
-            sums, counts, out=np.full(len(sums), np.nan), where=counts > 0
+            sums, counts, out=np.full_like(sums, np.nan), where=counts > 0
         )
-        return predictions
+        return predictions if outputs > 1 else predictions[:, 0]
 
     def labels(self) -> Indices:
         labels = np.full((len(self.repeats), len(self.rows.y)), -1, np.intp)

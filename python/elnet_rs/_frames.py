@@ -32,6 +32,25 @@ def take(frame: Any, columns: list[int]) -> Any:
     )
 
 
+def column(frame: Any, j: int) -> Any:
+    """One column of a narwhals frame, as its own library has it."""
+    if frame.implementation.is_pandas():
+        return frame.to_native().iloc[:, j]
+    return frame[:, j].to_native()
+
+
+def holds_categories(dtype: Any) -> bool:
+    """For a type of pandas, Polars, Arrow or narwhals."""
+    kind = type(getattr(dtype, "pyarrow_dtype", dtype)).__name__
+    return kind in ("CategoricalDtype", "Categorical", "Enum", "DictionaryType")
+
+
+def categorical_columns(frame: Any) -> list[int]:
+    is_pandas = frame.implementation.is_pandas()
+    dtypes = frame.to_native().dtypes.tolist() if is_pandas else frame.schema.dtypes()
+    return [j for j, dtype in enumerate(dtypes) if holds_categories(dtype)]
+
+
 def values(frame: Any, names: Names, argument: str) -> Any:
     """The numbers of a narwhals frame: an array or, if every column is sparse, a sparse matrix."""
     if frame.implementation.is_pandas():
@@ -96,7 +115,7 @@ def _not_numeric(argument: str, name: str, dtype: Any) -> InputTypeError:
     return InputTypeError(
         argument,
         f"has the column {name!r} of type {dtype}",
-        ", but must hold real numbers: drop it, or encode it (as with get_dummies or to_dummies)",
+        ", but must hold real numbers: drop it, or encode it as numbers",
     )
 
 

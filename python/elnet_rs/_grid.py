@@ -26,6 +26,8 @@ class Grid:
     ratio: float | None
     # Whether cross-validation may go on past `ratio` at an α under `LEAST_ALPHA`.
     extends_near_ridge: bool = False
+    # Whether the default depth is that for one Gaussian response without groups.
+    is_plain: bool = True
 
     @property
     def is_open(self) -> bool:
@@ -33,23 +35,21 @@ class Grid:
         return self.lambdas is None and self.ratio is None
 
     @staticmethod
-    def checked(lambdas: Any, nlambda: Any, lambda_min_ratio: Any) -> "Grid":
+    def checked(lambdas: Any, nlambda: Any, lambda_min_ratio: Any, is_plain: bool = True) -> "Grid":
         if (
             lambda_min_ratio is not None
             and not 0 < number(lambda_min_ratio, "lambda_min_ratio") < 1
         ):
             raise ValueError(f"lambda_min_ratio must lie between 0 and 1, not {lambda_min_ratio}")
         size = count(nlambda, "nlambda", 1, _core.MAX_LAMBDAS)
-        return Grid(
-            None if lambdas is None else penalties(lambdas, "lambdas"), size, lambda_min_ratio
-        )
+        given = None if lambdas is None else penalties(lambdas, "lambdas")
+        return Grid(given, size, lambda_min_ratio, is_plain=is_plain)
 
     def of(self, problem: _core.Problem, alpha: float, extended: bool = False) -> Floats:
         """The λ; if `extended`, a recipe's go on at their spacing down to `DEEPEST_RATIO`."""
         if self.lambdas is not None:
             return self.lambdas
-        n, p = problem.shape
-        ratio = self.ratio or (1e-6 if n < p else 1e-5 * 10 ** math.floor(math.log10(p / n)))
+        ratio = self.ratio or self._default_ratio(*problem.shape)
         top = problem.lambda_max(max(alpha, LEAST_ALPHA)) if alpha > 0 else _ridge_top(problem)
         steps, size = max(self.size - 1, 1), self.size
         if extended and size > 1 and DEEPEST_RATIO < ratio < 1:
@@ -57,6 +57,12 @@ class Grid:
             size = min(deepest + 1, _core.MAX_LAMBDAS)
         lambdas: Floats = (top or 1.0) * float(ratio) ** (np.arange(size) / steps)
         return lambdas
+
+    def _default_ratio(self, n: int, p: int) -> float:
+        """pense's for the problem that it solves, and glmnet's for the others."""
+        if not self.is_plain:
+            return 1e-2 if n < p else 1e-4
+        return 1e-6 if n < p else 1e-5 * 10.0 ** math.floor(math.log10(p / n))
 
 
 def penalties(value: Any, name: str) -> Floats:

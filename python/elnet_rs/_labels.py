@@ -28,33 +28,33 @@ def names_of(labels: Iterable[Any], argument: str) -> Names:
 
 
 def name_of(label: Any) -> str:
-    return str(_plain(label) if isinstance(label, tuple) else label)
+    return str(plain(label) if isinstance(label, tuple) else label)
 
 
-def _plain(label: Any) -> Any:
+def plain(label: Any) -> Any:
     """Without NumPy's scalars, whose text within a tuple depends on NumPy's version."""
     if isinstance(label, tuple):
-        return tuple(map(_plain, label))
+        return tuple(map(plain, label))
     if isinstance(label, np.datetime64):
         return label.astype("M8[us]").item()
     return label.item() if isinstance(label, np.generic) else label
 
 
-def _equals(label: Any) -> list[Any]:
+def equals(label: Any) -> list[Any]:
     """`label`, and the same value in other types: 2019 is 2019.0, and a date is its midnight."""
-    plain = _plain(label)
-    if isinstance(plain, tuple):
-        return [*itertools.product(*map(_equals, plain))]
-    if isinstance(plain, int) and abs(plain) <= 2**53:
-        return [label, plain, float(plain)]
-    if isinstance(plain, float) and plain.is_integer():
-        return [label, plain, int(plain)]
-    if isinstance(plain, datetime.date):
-        day = datetime.date(plain.year, plain.month, plain.day)
+    value = plain(label)
+    if isinstance(value, tuple):
+        return [*itertools.product(*map(equals, value))]
+    if isinstance(value, int) and abs(value) <= 2**53:
+        return [label, value, float(value)]
+    if isinstance(value, float) and value.is_integer():
+        return [label, value, int(value)]
+    if isinstance(value, datetime.date):
+        day = datetime.date(value.year, value.month, value.day)
         midnight = datetime.datetime.combine(day, datetime.time())
-        if not isinstance(plain, datetime.datetime) or plain == midnight:
+        if not isinstance(value, datetime.datetime) or value == midnight:
             return [label, day, midnight]
-    return [label, plain]
+    return [label, value]
 
 
 def names_among(labels: Sequence[Any], known: Names, argument: str) -> Names:
@@ -65,7 +65,7 @@ def names_among(labels: Sequence[Any], known: Names, argument: str) -> Names:
     respelled, matched = list(names), set(known) - unmatched
     for j, label in enumerate(labels):
         if not isinstance(label, str) and names[j] not in matched:
-            spellings = map(str, _equals(label))
+            spellings = map(str, equals(label))
             respelled[j] = next((name for name in spellings if name in unmatched), names[j])
     return names_of(respelled, argument)
 
@@ -84,8 +84,13 @@ def positions(wanted: Names, available: Names, argument: str) -> list[int]:
 
 def mention(labels: Iterable[Any], names: Names) -> bool:
     """Whether any of `labels` stands for one of `names`."""
-    spellings = (str(value) for label in labels for value in _equals(label))
+    spellings = (str(value) for label in labels for value in equals(label))
     return not set(names).isdisjoint(spellings)
+
+
+def are_labels(index: Any, names: Names) -> bool:
+    """Whether a pandas index is meant to be matched with `names`, and does not merely count."""
+    return mention(index, names) or not is_numbering(index)
 
 
 def is_numbering(labels: Any, first: int = 0) -> bool:

@@ -2,15 +2,39 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ._arrays import Floats
+from . import _core
+from ._arrays import Floats, Indices
 from ._checks import number
-from ._interrupts import column_blocks
+from ._families import GAUSSIAN, Family
+from ._models import RUNTIME, Models, as_indices
+from ._predict import means
+from ._rows import Rows
 
-NAMES = ("rmse", "mse", "mae")
+
+class BuiltIn(NamedTuple):
+    """A measure that the core computes: its name there, and what its result is multiplied by."""
+
+    native: str
+    factor: float = 1.0
+    is_score: bool = False
+
+
+_BUILT_IN = {
+    "rmse": BuiltIn("squared_error"),
+    "mse": BuiltIn("squared_error"),
+    "mae": BuiltIn("absolute_error"),
+    "deviance": BuiltIn("deviance"),
+    "huber": BuiltIn("deviance", factor=0.5),
+    "error": BuiltIn("misclassification"),
+    "auc": BuiltIn("auc", is_score=True),
+    "c_index": BuiltIn("c_index", is_score=True),
+}
+NAMES = tuple(_BUILT_IN)
+_DEFAULTS = {"gaussian": "rmse", "huber": "huber"}
 # To learn a callable's direction: enough rows that noise cannot pass for a good prediction, and the
 # noise left in the good one, since a measure may take the logarithm of its error.
 _PROBE_ROWS = 100
@@ -19,7 +43,7 @@ _PROBE_NOISE = 1e-3
 
 @dataclass(frozen=True)
 class HeldOut:
-    """One fold's test rows, with a column of predictions per λ."""
+    """One fold's test rows, with their predicted means: λ is the last axis."""
 
     y: Floats
     weights: Floats | None
@@ -36,31 +60,65 @@ class Score:
 
 
 class Measure:
-    def __init__(self, measure: str | Callable[..., float]) -> None:
+    def __init__(
+        self, measure: str | Callable[..., float] | None, family: Family = GAUSSIAN
+    ) -> None:
+        measure = _DEFAULTS.get(family.name, "deviance") if measure is None else measure
         if not (callable(measure) or measure in NAMES):
             raise ValueError(f"measure must be one of {NAMES} or a callable, not {measure!r}")
-        self._function = measure if callable(measure) else None
+        self.family = family
+        self.function = measure if callable(measure) else None
         self.name: str = getattr(measure, "__name__", "custom") if callable(measure) else measure
-        self.is_squared = measure in ("rmse", "mse")
+        # Whether the moments of the held-out rows suffice.
+        self.is_squared = family == GAUSSIAN and measure in ("rmse", "mse", "deviance")
         self._root = measure == "rmse"
         # What turns the measure into a loss: -1 for a score.
-        self.sign = 1
+        self.sign = -1 if not callable(measure) and _BUILT_IN[measure].is_score else 1
 
-    def orient(self, y: Floats, weights: Floats | None) -> None:
-        """Finds out whether a callable is a score, from a good and a noisy prediction of `y`.
+    def prepare(self, rows: Rows) -> None:
+        """Checks that the measure suits these rows, and finds out whether a callable is a score."""
+        if self.function is not None:
+            self._orient(self.function, rows)
+        elif not self.is_squared and not self._suits(self.name, rows):
+            # The deviance suits every family, so if that fails too, y is to blame.
+            self._on_no_rows("deviance", rows)
+            suitable = tuple(name for name in NAMES if self._suits(name, rows))
+            raise ValueError(
+                f"measure={self.name!r} does not suit the {self.family.name} family: use one of "
+                f"{suitable}"
+            )
 
-        Both stay within the range of y, outside which the callable may not be defined.
-        """
-        if self._function is None or not len(y := y if weights is None else y[weights > 0]):
+    def _suits(self, name: str, rows: Rows) -> bool:
+        try:
+            self._on_no_rows(name, rows)
+        except ValueError:
+            return False
+        return name != "huber" or self.family.name == "huber"
+
+    def _on_no_rows(self, name: str, rows: Rows) -> None:
+        none, outputs = np.empty(0, np.intp), rows.response.n_outputs
+        models = Models(
+            np.empty(0), np.zeros(1, np.intp), none, np.empty(0), rows.x.matrix.shape[1], outputs
+        )
+        self._native(name, rows, none, models, RUNTIME)
+
+    def _native(
+        self, name: str, rows: Rows, test: Indices, models: Models, runtime: _core.Runtime
+    ) -> Floats:
+        native, factor, _ = _BUILT_IN[name]
+        scores = rows.data.score(
+            self.family._json, f'"{native}"', as_indices(test), models, runtime
+        )
+        return factor * scores
+
+    def _orient(self, function: Callable[..., float], rows: Rows) -> None:
+        """Shows `function` a good and a noisy prediction of y."""
+        if not len(y := rows.y if rows.weights is None else rows.y[rows.weights > 0]):
             return
-        y, low, high = np.resize(y, max(len(y), _PROBE_ROWS)), y.min(), y.max()
-        if low == high:
-            high += max(abs(high), 1)
-            y = np.linspace(low, high, len(y))
-        noisy = np.random.default_rng(0).uniform(low, high, len(y))
-        predictions = np.column_stack([y + _PROBE_NOISE * (noisy - y), noisy])
-        probe = HeldOut(y, None if weights is None else np.ones(len(y)), predictions)
-        good, bad = _call(self._function, [probe])
+        y, ideal, noisy = _probe(y[np.arange(max(len(y), _PROBE_ROWS)) % len(y)], self.family)
+        predictions = np.stack([ideal + _PROBE_NOISE * (noisy - ideal), noisy], axis=-1)
+        probe = HeldOut(y, None if rows.weights is None else np.ones(len(y)), predictions)
+        good, bad = _call(function, [probe])
         if not (good < bad or good > bad):
             raise ValueError(
                 f"measure cannot tell good predictions from noise: it gives {good:g} for the one "
@@ -68,29 +126,27 @@ class Measure:
             )
         self.sign = -1 if good > bad else 1
 
-    def score(self, rows: HeldOut) -> Score:
-        weights = np.ones(len(rows.y)) if rows.weights is None else rows.weights
-        if not weights.any():
-            return Score(0.0, np.zeros(rows.predictions.shape[1]))
-        if self._function is not None:
-            return Score(weights.sum(), _call(self._function, [rows]), rows)
-        sums = []
-        for block in column_blocks(rows.predictions):
-            errors = np.abs(block - rows.y[:, None])
-            # A row of weight 0 may hold anything, even values whose squares overflow.
-            errors[weights == 0] = 0
-            sums.append(
-                np.einsum("i,ij,ij->j", weights, errors, errors)
-                if self.is_squared
-                else np.einsum("i,ij->j", weights, errors)
+    def score(self, rows: Rows, test: Indices, models: Models, runtime: _core.Runtime) -> Score:
+        """That of `models` on the rows `test`. It has weight 0 where the measure is undefined."""
+        weights = None if rows.weights is None else rows.weights[test]
+        weight = float(len(test) if weights is None else weights.sum())
+        if weight and self.function is not None:
+            held_out = HeldOut(
+                rows.y[test], weights, means(rows, test, models, self.family, runtime)
             )
-        return Score(weights.sum(), np.concatenate(sums) / weights.sum())
+            return Score(weight, _call(self.function, [held_out]), held_out)
+        if weight:
+            losses = self._native(self.name, rows, test, models, runtime)
+            if not np.isnan(losses).all():
+                return Score(weight, losses)
+        return Score(0.0, np.zeros(models.n_models))
 
     def summarise(self, repeats: list[list[Score]]) -> tuple[Floats, Floats]:
         """Per λ: the pooled loss, and the standard error over folds, averaged over repeats."""
         repeats = [[score for score in scores if score.weight > 0] for scores in repeats]
         if not all(repeats):
-            raise ValueError("the held-out rows all have weight 0")
+            undefined = f", or {self.name} finds no pair of them to rank in any fold"
+            raise ValueError("the held-out rows all have weight 0" + undefined * (self.sign < 0))
         pooled = np.average(
             [self._pool(scores) for scores in repeats],
             axis=0,
@@ -104,24 +160,39 @@ class Measure:
         return np.sqrt(losses) if self._root else losses
 
     def _pool(self, scores: list[Score]) -> Floats:
-        if self._function is None:
+        if self.function is None:
             return _mean(np.array([score.losses for score in scores]), scores)
-        return _call(self._function, [score.rows for score in scores if score.rows is not None])
+        return _call(self.function, [score.rows for score in scores if score.rows is not None])
 
     def _standard_error(self, scores: list[Score]) -> Floats:
         errors = self._finish(np.array([score.losses for score in scores]))
         # In units of the largest error, so that the square of a squared error cannot overflow.
         unit = np.maximum(np.abs(errors).max(axis=0), np.finfo(float).tiny)
-        variance = _mean(((errors - _mean(errors, scores)) / unit) ** 2, scores)
+        # A deviance may be infinite.
+        with np.errstate(invalid="ignore"):
+            variance = _mean(((errors - _mean(errors, scores)) / unit) ** 2, scores)
         standard_error: Floats = unit * np.sqrt(variance / max(len(scores) - 1, 1))
         return standard_error
+
+
+def _probe(y: Floats, family: Family) -> tuple[Floats, Floats, Floats]:
+    """y, its ideal prediction, and noise within the same range, outside which a measure may fail."""
+    rng, ideal = np.random.default_rng(0), y
+    if family.name == "multinomial":
+        ideal = np.eye(int(y.max()) + 1)[y.astype(np.intp)]
+        return y, ideal, rng.dirichlet(np.ones(ideal.shape[1]), len(y))
+    if family.name == "cox":
+        ideal = 2 - np.argsort(np.argsort(y[:, -2])) / len(y)
+    elif (low := y.min()) == y.max():
+        y = ideal = np.linspace(low, low + max(abs(low), 1), y.size).reshape(y.shape)
+    return y, ideal, rng.uniform(ideal.min(), ideal.max(), ideal.shape)
 
 
 def _call(function: Callable[..., Any], folds: list[HeldOut]) -> Floats:
     """Per λ, `function` of the rows of all `folds`. Each call gets arrays of its own."""
     weights = [fold.weights for fold in folds if fold.weights is not None]
     values = []
-    for columns in zip(*(fold.predictions.T for fold in folds), strict=True):
+    for columns in zip(*(np.moveaxis(fold.predictions, -1, 0) for fold in folds), strict=True):
         extra = {"sample_weight": np.concatenate(weights)} if weights else {}
         value = function(np.concatenate([f.y for f in folds]), np.concatenate(columns), **extra)
         values.append(number(np.asarray(value)[()], "the result of measure(y_true, y_pred)"))

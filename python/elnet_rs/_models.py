@@ -1,16 +1,18 @@
 """Linear models in the sparse form that the core reads and writes."""
 
+from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _core, _dask, _input
+from . import _core, _input
 from ._arrays import Floats, Indices, Names
 from ._errors import reworded
 from ._options import MEMORY_BUDGET
 
-_RUNTIME = _core.Runtime(0, MEMORY_BUDGET, None)
+RUNTIME = _core.Runtime(0, MEMORY_BUDGET, None)
 
 
 def as_indices(values: NDArray[np.integer[Any]]) -> Indices:
@@ -19,7 +21,10 @@ def as_indices(values: NDArray[np.integer[Any]]) -> Indices:
 
 
 class Models(NamedTuple):
-    """L intercepts, and p × L slopes as CSC parts."""
+    """L models of K outputs: L·K intercepts and p × L·K slopes as CSC parts, model by model.
+
+    Arrays made from them end in an axis of L, after one of K if there are several outputs.
+    """
 
     intercepts: Floats
     starts: Indices
@@ -29,67 +34,100 @@ class Models(NamedTuple):
     n_outputs: int = 1
 
     @property
+    def n_models(self) -> int:
+        return len(self.intercepts) // self.n_outputs
+
+    @property
     def n_nonzero(self) -> Indices:
-        return self.starts[1:] - self.starts[:-1]
+        """Per model, the columns that have a slope for any output."""
+        if self.n_outputs == 1:
+            return self.starts[1:] - self.starts[:-1]
+        spans = pairwise(self.starts[:: self.n_outputs])
+        return np.array([len(np.unique(self.columns[a:b])) for a, b in spans], np.intp)
 
     def take(self, wanted: Indices | list[int]) -> "Models":
         """Copies of some of the models."""
+        outputs = range(self.n_outputs)
+        return self._predictors([k * len(outputs) + each for k in wanted for each in outputs])
+
+    def output(self, k: int) -> "Models":
+        """The k-th output of each model."""
+        wanted = list(range(k, len(self.intercepts), self.n_outputs))
+        return self._predictors(wanted)._replace(n_outputs=1)
+
+    def _predictors(self, wanted: Sequence[Any]) -> "Models":
         spans = [slice(self.starts[k], self.starts[k + 1]) for k in wanted]
         starts = np.cumsum([0, *(span.stop - span.start for span in spans)], dtype=np.intp)
         columns = np.concatenate([self.columns[:0], *(self.columns[span] for span in spans)])
         values = np.concatenate([self.values[:0], *(self.values[span] for span in spans)])
-        return Models(self.intercepts[wanted], starts, columns, values, self.n_columns)
+        return Models(self.intercepts[list(wanted)], starts, columns, values, *self[4:])
 
     def first(self, count: int) -> "Models":
         """The first `count` models, holding nothing of the others."""
-        return self if count == len(self.intercepts) else self.take(list(range(count)))
+        return self if count == self.n_models else self.take(list(range(count)))
 
     @staticmethod
     def joined(parts: "list[Models]") -> "Models":
         """The models of all `parts`, in order."""
         if len(parts) == 1:
             return parts[0]
-        counts = np.concatenate([[0], *(part.n_nonzero for part in parts)])
-        return Models(
-            np.concatenate([part.intercepts for part in parts]),
-            np.cumsum(counts, dtype=np.intp),
-            np.concatenate([part.columns for part in parts]),
-            np.concatenate([part.values for part in parts]),
-            parts[0].n_columns,
+        counts = np.concatenate([[0], *(np.diff(part.starts) for part in parts)])
+        return parts[0]._replace(
+            intercepts=np.concatenate([part.intercepts for part in parts]),
+            starts=np.cumsum(counts, dtype=np.intp),
+            columns=np.concatenate([part.columns for part in parts]),
+            values=np.concatenate([part.values for part in parts]),
         )
 
     def moved(self, places: list[int]) -> "Models":
         """The same models, for an x that has column j at `places[j]`."""
         columns = np.array(places, np.intp)[self.columns]
-        models = np.repeat(np.arange(len(self.intercepts)), self.n_nonzero)
-        order = np.lexsort((columns, models))
+        order = np.lexsort((columns, self._owners()))
         return self._replace(columns=columns[order], values=self.values[order])
 
+    def towards(self, target: "Models", share: float) -> "Models":
+        """Each model, moved by `share` of the way to its `target`."""
+        if share in (0, 1):
+            return target if share else self
+        return Models(*_core.towards(self, target, share))
+
     def dense(self) -> Floats:
-        """(p + 1) × L, with the intercepts in row 0."""
-        models = np.arange(len(self.intercepts))
-        dense = np.zeros((self.n_columns + 1, len(models)), order="F")
+        """(p + 1) × L or (p + 1) × K × L, with the intercepts in row 0."""
+        dense = np.zeros((self.n_columns + 1, len(self.intercepts)), order="F")
         dense[0] = self.intercepts
-        dense[self.columns + 1, np.repeat(models, self.n_nonzero)] = self.values
-        return dense
+        dense[self.columns + 1, self._owners()] = self.values
+        return self._by_output(dense)
 
     def apply(
-        self, x: _core.Matrix, runtime: _core.Runtime = _RUNTIME, rows: Indices | None = None
+        self,
+        x: _core.Matrix,
+        runtime: _core.Runtime = RUNTIME,
+        rows: Indices | None = None,
+        *,
+        in_order: bool = False,
     ) -> Floats:
-        """The predictions for `x`, or for `rows` of an x that has been checked already."""
+        """The linear predictors of `x`, or of `rows` of an x that has been checked already.
+
+        They are in Fortran order, and without any offset. Sums `in_order` are slower for many
+        models, but have the same bits everywhere.
+        """
         out = np.empty((len(self.intercepts), x.shape[0] if rows is None else len(rows)))
-        x.predict(self, None if rows is None else as_indices(rows), runtime, out.reshape(-1))
-        return out.T
+        if in_order:
+            x.predict_in_order(self, runtime, out.reshape(-1))
+        else:
+            x.predict(self, None if rows is None else as_indices(rows), runtime, out.reshape(-1))
+        return self._by_output(out.T)
 
-    def predict(
-        self, x: Any, names: Names | None, argument: str = "x", runtime: _core.Runtime = _RUNTIME
-    ) -> Floats:
-        """The predictions for a user's `x`, whose columns are matched to `names` if it has any."""
-        if _dask.is_lazy(x):
-            return _dask.stack_blocks(x, self.predict, names, argument)
-        table = x if isinstance(x, _input.Table) else self.table(x, names, argument)
-        with reworded(table.names, argument):
-            return self.apply(table.matrix, runtime)
+    def predict(self, table: _input.Table, names: Names | None, argument: str = "x") -> Floats:
+        """The linear predictors of a user's `table`. Errors call its columns `names`, if given."""
+        with reworded(names or table.names, argument):
+            return self.apply(table.matrix)
 
-    def table(self, x: Any, names: Names | None, argument: str) -> _input.Table:
-        return _input.table(x, argument, wanted=names, width=self.n_columns)
+    def _owners(self) -> Indices:
+        """The linear predictor of each slope."""
+        return np.repeat(np.arange(len(self.intercepts)), np.diff(self.starts))
+
+    def _by_output(self, columns: Floats) -> Floats:
+        if self.n_outputs == 1:
+            return columns
+        return columns.reshape((len(columns), self.n_outputs, self.n_models), order="F")

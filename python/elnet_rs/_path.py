@@ -13,7 +13,7 @@ Start: TypeAlias = Floats | tuple[Floats, Models] | None
 
 
 class Path(NamedTuple):
-    """Each field has one entry per λ. Most are the `ElnetFit` attribute of that name."""
+    """Each field but the last has one entry per λ. Most are the `ElnetFit` attribute of that name."""
 
     models: Models
     lambdas: Floats
@@ -25,19 +25,25 @@ class Path(NamedTuple):
     n_steps: Indices
     n_inner_steps: Indices
     correction_share: Floats
+    relaxed: NDArray[np.bool_]
+    # The columns whose slopes grow without bound, at some λ whose status says so.
+    diverging: list[int]
 
     @staticmethod
     def from_core(path: dict[str, Any]) -> "Path":
-        solved = (path[name] for name in Path._fields[1:-1])
-        return Path._make([Models(*path["models"]), *solved, np.zeros(len(path["lambdas"]))])
+        solved, size = (path[name] for name in Path._fields[1:-3]), len(path["lambdas"])
+        unfinished = np.zeros(size), np.zeros(size, bool)
+        return Path._make([Models(*path["models"]), *solved, *unfinished, path["diverging"]])
 
     @staticmethod
     def joined(parts: "list[Path]") -> "Path":
-        models, *per_lambda = zip(*parts, strict=True)
-        return Path(Models.joined(list(models)), *map(np.concatenate, per_lambda))
+        models, *per_lambda, diverging = zip(*parts, strict=True)
+        arrays, columns = map(np.concatenate, per_lambda), sorted(set().union(*diverging))
+        return Path._make([Models.joined(list(models)), *arrays, columns])
 
     def first(self, count: int) -> "Path":
-        return Path._make([self.models.first(count), *(values[:count] for values in self[1:])])
+        arrays = (values[:count] for values in self[1:-1])
+        return Path._make([self.models.first(count), *arrays, self.diverging])
 
     def onward(self) -> Start:
         """The start for a path that goes on from this one: its last two solutions."""

@@ -7,10 +7,12 @@ from typing import Any, Literal
 
 import numpy as np
 
-from . import _core, _input
-from ._arrays import Floats, Names
+from . import _core, _families, _per_column, _relax
+from ._arrays import Floats
 from ._checks import count, flag
+from ._families import GAUSSIAN, Family
 from ._options import DEFAULT, Options, resolve
+from ._per_column import Columns, Groups
 
 PER_COLUMN = {"penalty_factor": 1.0, "lower": -np.inf, "upper": np.inf}
 
@@ -21,7 +23,8 @@ class Settings:
 
     intercept: bool = True
     standardize: bool | Literal["x"] = False
-    correction: bool | Literal["full"] = False
+    # `None` leaves it to `for_outputs`.
+    correction: bool | Literal["full"] | None = False
     penalty_factor: Any = None
     lower: Any = None
     upper: Any = None
@@ -30,38 +33,74 @@ class Settings:
     residuals: bool = False
     threads: int | None = None
     progress: bool | None = False
+    family: Family = GAUSSIAN
+    feature_groups: Any = None
+    # The shares to try.
+    relax: tuple[float, ...] = _relax.NOT_RELAXED
 
     def __post_init__(self) -> None:
         limit, threads, progress = self.max_nonzero, self.threads, self.progress
+        correction = self.correction
         vars(self).update(
             options=resolve(self.options),
             intercept=flag(self.intercept, "intercept"),
             standardize=flag(self.standardize, "standardize", "x"),
-            correction=flag(self.correction, "correction", "full"),
+            correction=None if correction is None else flag(correction, "correction", "full"),
             residuals=flag(self.residuals, "residuals"),
             max_nonzero=None if limit is None else count(limit, "max_nonzero", 0),
             progress=None if progress is None else flag(progress, "progress"),
             threads=None if threads is None else count(threads, "threads", 1),
+            family=_families.resolve(self.family),
+            relax=_relax.shares(self.relax),
         )
 
     @staticmethod
     def among(arguments: Mapping[str, Any]) -> "Settings":
-        """The settings among the `locals()` of a public function, which must take them all."""
-        return Settings(*(arguments[name] for name in _KEYWORDS))
+        """The settings among the `locals()` of a public function."""
+        return Settings(**{name: arguments[name] for name in _KEYWORDS if name in arguments})
 
-    def builder(self, p: int, names: Names | None, runtime: _core.Runtime) -> _core.Builder:
-        """The core's form of these settings, for `p` columns."""
-        factors, lower, upper = self._per_column(p, names).values()
+    def is_plain(self, n_outputs: int) -> bool:
+        """Whether the problem is that of one Gaussian response, without groups."""
+        return self.family is GAUSSIAN and n_outputs == 1 and self.feature_groups is None
+
+    def for_outputs(self, n_outputs: int) -> "Settings":
+        """These settings with the correction decided, which takes knowing y."""
+        applies = self.is_plain(n_outputs) and not any(self.relax)
+        if self.correction and not applies:
+            raise ValueError(
+                "correction applies to one Gaussian response, without feature_groups or relax: "
+                "leave it out"
+            )
+        if self.correction is not None:
+            return self
+        decided = copy.copy(self)
+        vars(decided)["correction"] = applies
+        return decided
+
+    def builder(
+        self, columns: Columns, groups: Groups | None, runtime: _core.Runtime
+    ) -> _core.Builder:
+        """The core's form of these settings. `groups` are `feature_groups`, read already."""
+        factors, lower, upper = self.per_column(columns).values()
         standardize = bool(self.standardize), self.standardize is True
-        return _core.Builder(self.intercept, standardize, factors, lower, upper, runtime)
+        family = None if self.family is GAUSSIAN else self.family._json
+        codes = None if groups is None else _per_column.group_codes(groups)
+        return _core.Builder(
+            self.intercept, standardize, factors, lower, upper, runtime, family, codes
+        )
 
-    def keywords(self, p: int, names: Names | None) -> dict[str, Any]:
+    def keywords(self, columns: Columns, groups: Groups | None) -> dict[str, Any]:
         """These settings as keywords of `elnet`, holding none of the user's own arrays."""
-        return vars(self) | copy.deepcopy(self._per_column(p, names))
+        given: dict[str, Any] = {**self.per_column(columns), "feature_groups": groups}
+        return vars(self) | {
+            name: None if values is None else _per_column.lasting(values, columns)
+            for name, values in given.items()
+        }
 
-    def _per_column(self, p: int, names: Names | None) -> dict[str, Floats | None]:
+    def per_column(self, columns: Columns) -> dict[str, Floats | None]:
+        """The factors and the bounds, with one number for each column of x."""
         return {
-            name: _input.per_column(getattr(self, name), name, default, p, names)
+            name: _per_column.numbers(getattr(self, name), name, default, columns)
             for name, default in PER_COLUMN.items()
         }
 

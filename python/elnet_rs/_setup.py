@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeVar
 
-from . import _core
+from . import _core, _per_column, _relax
 from ._arrays import Floats
 from ._correction import corrected
 from ._path import Path, Start
@@ -25,11 +25,13 @@ class Setup:
     """What one call holds while it runs."""
 
     def __init__(self, data: Source, settings: Settings) -> None:
-        self.data, self.settings = data, settings
+        self.data, self.settings = data, settings.for_outputs(data.n_outputs)
+        self.is_plain = settings.is_plain(data.n_outputs)
+        self.groups = _per_column.groups(settings.feature_groups, data.columns)
         self.progress = Progress(settings.progress)
         budget = settings.options.memory_budget
         self.runtime = _core.Runtime(settings.threads or 0, budget, self.progress)
-        self.builder = settings.builder(data.n_columns, data.names, self.runtime)
+        self.builder = settings.builder(data.columns, self.groups, self.runtime)
 
     def run(self, work: Callable[[], Result]) -> Result:
         """Does `work`; and again, on precise moments, if the data's own turn out to be too rough."""
@@ -63,9 +65,13 @@ class Setup:
         self.progress.add(len(path.lambdas))
         return self.require_any(path), events
 
-    def finish(self, problem: _core.Problem, path: Path, ridges: Floats) -> Path:
-        """`path` as the user gets it: corrected, if that was asked for."""
+    def finish(
+        self, problem: _core.Problem, path: Path, ridges: Floats, relax: float = 0.0
+    ) -> Path:
+        """`path` as the user gets it: corrected if that was asked for, or relaxed by a share."""
         correction, eps = self.settings.correction, self.settings.options.eps
+        if relax:
+            return _relax.relaxed(problem, path, relax, eps)
         return corrected(problem, path, ridges, correction == "full", eps) if correction else path
 
     def require_any(self, path: Path) -> Path:

@@ -5,12 +5,12 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from . import _blocks, _input, _labels
-from ._arrays import Indices, is_missing
+from . import _blocks, _labels
+from ._arrays import Indices
 from ._checks import count
-from ._errors import InputValueError
+from ._levels import distinct
+from ._rows import Rows
 
 # Rows are shuffled a page at a time, so that a Dask block can find its folds without the others.
 _PAGE = 2**16
@@ -43,8 +43,7 @@ class Shuffle(NamedTuple):
 
     def labels(self, repeat: int, n: int, start: int = 0, stop: int | None = None) -> Indices:
         """The folds of rows `start` to `stop` of `n`."""
-        if self.folds > n:
-            raise ValueError(f"cv asks for {self.folds} folds, but x has only {n} rows")
+        self._require_rows(n)
         stop = n if stop is None else stop
         pages = [np.empty(0, np.intp)]
         for first in range(start - start % _PAGE, stop, _PAGE):
@@ -53,6 +52,18 @@ class Shuffle(NamedTuple):
             )
             pages.append((first + order) % self.folds)
         return np.concatenate(pages)[start % _PAGE :][: stop - start]
+
+    def stratified_labels(self, repeat: int, kinds: Indices) -> Indices:
+        """Folds that share out the rows of each kind as evenly as can be."""
+        self._require_rows(len(kinds))
+        order = np.random.default_rng([self.seed, repeat]).permutation(len(kinds))
+        labels = np.empty(len(kinds), np.intp)
+        labels[order[np.argsort(kinds[order], kind="stable")]] = np.arange(len(kinds)) % self.folds
+        return labels
+
+    def _require_rows(self, n: int) -> None:
+        if self.folds > n:
+            raise ValueError(f"cv asks for {self.folds} folds, but x has only {n} rows")
 
     def group_labels(self, repeat: int, groups: Indices) -> Indices:
         """Folds that keep each group whole: each group goes to the emptiest fold so far."""
@@ -71,49 +82,41 @@ class Shuffle(NamedTuple):
         return fold_of[groups]
 
 
-def distinct(labels: Any, name: str, n: int) -> tuple[NDArray[Any], Indices]:
-    """The distinct values among one label per row, and each row's index into them."""
-    of_tuples = isinstance(labels, list) and any(isinstance(label, tuple) for label in labels)
-    array = np.fromiter(labels, object) if of_tuples else np.asarray(labels)
-    array = array[:, 0] if array.shape == (n, 1) else array
-    if array.shape != (n,):
-        raise InputValueError(
-            name, f"must have one label for each of {n} rows, but has shape {array.shape}"
-        )
-    if array.dtype == object:
-        missing = np.array([is_missing(label) or label != label for label in array], bool)
-    else:
-        missing = (array != array) | np.ravel(np.ma.getmask(labels))
-    if missing.any():
-        raise InputValueError(name, "has a missing label", row=int(missing.argmax()))
-    if array.dtype == object:
-        # Labels of mixed type have no order, but their names do.
-        array = np.array(list(map(_labels.name_of, array)), str)
-    return np.unique(array, return_inverse=True)
+def rounds(cv: Any, shuffle: Shuffle | None, groups: Any, x: Any, rows: Rows) -> list[list[Split]]:
+    """The splits of each repeat, all of which can be trained on."""
+    repeats = _rounds(cv, shuffle, groups, x, rows)
+    if rows.response.kinds is not None:
+        rows.require_every_kind()
+        for splits in repeats:
+            for k, (train, test) in enumerate(splits):
+                rows.require_every_kind(
+                    np.delete(np.arange(len(rows.y)), test) if train is None else train,
+                    f" among the training rows of fold {k}, so it is too rare for these folds. "
+                    "Each class, and the events, must be spread over two folds at least",
+                )
+    return repeats
 
 
-def rounds(
-    cv: Any, shuffle: Shuffle | None, groups: Any, x: Any, rows: _input.Rows
-) -> list[list[Split]]:
-    """The splits of each repeat."""
-    n = len(rows.y)
+def _rounds(cv: Any, shuffle: Shuffle | None, groups: Any, x: Any, rows: Rows) -> list[list[Split]]:
+    n, kinds = len(rows.y), rows.response.kinds
     _, cv, groups = _blocks.in_memory(x=rows.x.values, cv=cv, groups=groups)
     indexes = {"groups": _labels.pandas_index(groups), "cv": _labels.pandas_index(cv)}
     _labels.require_same_index({"x": rows.x.index, **indexes})
     if shuffle is not None:
-        codes = None if groups is None else distinct(groups, "groups", n)[1]
-        return [
-            _by_label(
-                shuffle.labels(repeat, n) if codes is None else shuffle.group_labels(repeat, codes)
-            )
-            for repeat in range(shuffle.repeats)
-        ]
+        repeats = range(shuffle.repeats)
+        if groups is not None:
+            codes = distinct(groups, "groups", n).codes
+            return [_by_label(shuffle.group_labels(repeat, codes)) for repeat in repeats]
+        if kinds is None:
+            return [_by_label(shuffle.labels(repeat, n)) for repeat in repeats]
+        # Rows without weight are a kind of their own, since they stand for nothing.
+        kinds = kinds if rows.weights is None else np.where(rows.weights > 0, kinds, -1)
+        return [_by_label(shuffle.stratified_labels(repeat, kinds)) for repeat in repeats]
     if isinstance(cv, str) or not (hasattr(cv, "split") or isinstance(cv, Iterable)):
         raise TypeError(f"cv must be a number of folds, a label per row or a splitter, not {cv!r}")
     if hasattr(cv, "split"):
-        return _in_rounds(
-            cv.split(x if hasattr(x, "shape") else np.empty((n, 0)), rows.y, groups), n
-        )
+        x = x if hasattr(x, "shape") else np.empty((n, 0))
+        return _in_rounds(cv.split(x, rows.y if kinds is None else kinds, groups), n)
     if groups is not None:
         raise ValueError(
             "groups has no effect when cv says which rows go together: pass one of them"

@@ -2,12 +2,13 @@
 
 import enum
 import warnings
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ._arrays import Floats
+from ._arrays import Floats, Names
 from ._options import Options
 from ._warnings import ConvergenceWarning
 
@@ -23,7 +24,8 @@ class Status(enum.IntEnum):
 
 
 # The `status` of a result.
-NOT_CONVERGED, ILL_CONDITIONED = 1, 2
+NOT_CONVERGED, ILL_CONDITIONED, DIVERGES = 1, 2, 3
+_MOST_NAMED = 20
 
 
 class Words(NamedTuple):
@@ -48,7 +50,10 @@ def outcome(
     optimality: Floats,
     options: Options,
     words: Words = WORDS,
+    diverging: Sequence[int] = (),
+    names: Names | None = None,
 ) -> Outcome:
+    """`diverging` is that of a `Path`, whose columns may have `names`."""
     penalty, tolerance, iterations = words
     if not statuses.any():
         return Outcome(0, f"Every {penalty} was solved.")
@@ -57,6 +62,15 @@ def outcome(
         f"{unsolved.sum()} of {len(lambdas)} {penalty}s did not converge, first {penalty} = "
         f"{lambdas[unsolved].max():.6g}"
     )
+    if worst == Status.DIVERGES:
+        listed = ", ".join(repr(names[j] if names else f"x{j}") for j in diverging[:_MOST_NAMED])
+        more = f" and {len(diverging) - _MOST_NAMED} more" * (len(diverging) > _MOST_NAMED)
+        return Outcome(
+            DIVERGES,
+            f"{which}: there is no minimum, for the slopes{listed and ' of '}{listed}{more} "
+            "diverge. Such columns separate the classes, or mark rows without any events or "
+            f"counts. Penalise them, with a {penalty} and factors above 0, or drop them.",
+        )
     if worst == Status.ILL_CONDITIONED:
         return Outcome(
             ILL_CONDITIONED,

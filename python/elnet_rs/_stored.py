@@ -9,7 +9,18 @@ import numpy as np
 FORMAT_VERSION = 2
 # By format and class, the fields that it added, with their values for an object stored before it.
 _ADDED: dict[int, dict[str, dict[str, Any]]] = {
-    2: {"ElnetCV": {"maximised": False, "_settings": {}}},
+    2: {
+        "_Linear": {
+            "_family": '{"name": "gaussian"}',
+            "_levels": {},
+            "_outcomes": None,
+            "_needs_offset": False,
+            "_strata": (),
+            "_baseline": None,
+        },
+        "ElnetFit": {"relax": 0.0, "_groups": None},
+        "ElnetCV": {"maximised": False, "_settings": {}, "_shares": (0.0,), "_others": {}},
+    },
 }
 
 
@@ -34,6 +45,7 @@ def unpack(state: dict[str, Any], kind: type = object) -> dict[str, Any]:
     if state["format_version"] == 1 and "correction" in fields:
         # The correction always went the whole way.
         fields["correction_share"] = np.full(len(fields["lambdas"]), float(fields["correction"]))
+        fields["relaxed"] = np.zeros(len(fields["lambdas"]), bool)
     return fields
 
 

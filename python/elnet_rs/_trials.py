@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _core
-from ._arrays import Floats
-from ._curve import Curve
+from . import _core, _relax
+from ._arrays import Floats, Names
+from ._curve import Curve, lowest
 from ._depth import FULL_MODEL, Depth
 from ._folds import Batch, Fold, Folds, Place
 from ._grid import LEAST_ALPHA, Grid
@@ -28,16 +28,19 @@ class Trial:
         self, setup: Setup, problem: _core.Problem, alpha: float, depth: Depth, start: Start
     ) -> None:
         self.alpha, self.depth = alpha, depth
+        # A curve for each share of `relax`, and the best of them at each λ.
         self.curve = Curve(np.empty(0), np.empty(0), np.empty(0), np.empty(0, np.intp))
+        self.curves = dict.fromkeys(setup.settings.relax, self.curve)
         # Whether the curve has ended the grid, which `max_nonzero` may do first.
         self.ended = False
         self._setup, self._problem, self._start = setup, problem, start
         # The chunk in hand runs from the end of the curve to here.
         self._stop = 0
-        # Chunk by chunk: the path on all rows, and each fold's finished path and score.
+        # Chunk by chunk: the path on all rows, and each fold's finished path, refits and scores.
         self._whole: list[Path] = []
         self._paths: dict[Place, list[Path]] = {}
-        self._scores: dict[Place, list[Score]] = {}
+        self._refits: dict[Place, list[Models]] = {}
+        self._scores: dict[float, dict[Place, list[Score]]] = {share: {} for share in self.curves}
         # Each fold's last chunk, uncorrected, to go on from.
         self._last: dict[Place, Path] = {}
 
@@ -56,11 +59,11 @@ class Trial:
 
     @property
     def scores(self) -> dict[int, list[Score]]:
-        """The scores of the folds of each repeat."""
+        """The scores of the folds of each repeat, at the least share of `relax`."""
         return _by_repeat(
             {
                 place: Score(chunks[0].weight, self._kept([chunk.losses for chunk in chunks]))
-                for place, chunks in self._scores.items()
+                for place, chunks in self._scores[min(self._scores)].items()
             }
         )
 
@@ -75,10 +78,18 @@ class Trial:
         """The uncorrected path on all rows."""
         return Path.joined(self._whole).first(len(self.lambdas))
 
-    def fold_models(self, k: int) -> Iterator[tuple[Place, Models]]:
+    def fold_models(self, k: int, relax: float = 0.0) -> Iterator[tuple[Place, Models]]:
         """Each fold's model at the k-th λ."""
         for place, chunks in self._paths.items():
-            yield place, Models.joined([chunk.models for chunk in chunks]).take([k])
+            model = Models.joined([chunk.models for chunk in chunks]).take([k])
+            if relax:
+                model = model.towards(Models.joined(self._refits[place]).take([k]), relax)
+            yield place, model
+
+    def diverging(self) -> set[int]:
+        """The columns whose slopes diverge, on all rows or in any fold."""
+        fits = [self._whole, *self._paths.values()]
+        return {j for chunks in fits for chunk in chunks for j in chunk.diverging}
 
     def per_fit(self, field: str) -> list[NDArray[Any]]:
         """That field of `Path`, for all rows and for each fold."""
@@ -104,25 +115,38 @@ class Trial:
             jobs.append(Job(problem, self.alpha, lambdas * scale, start))
         paths = setup.paths(jobs + self._whole_job(self._stop))
         self._whole += paths[len(batch) :]
+        if any(self.curves):
+            supports = [
+                (fold.problem, path.models) for fold, path in zip(batch, paths, strict=False)
+            ]
+            refits = _relax.refits(supports, setup.settings.options.eps)
+            for fold, refit in zip(batch, refits, strict=True):
+                self._refits.setdefault(fold.place, []).append(refit.models)
         for fold, path in zip(batch, paths, strict=False):
             finished = setup.finish(fold.problem, path, path.lambdas * (1 - self.alpha))
-            score = folds.score(fold, finished.models, setup.runtime)
             self._last[fold.place] = path
             self._paths.setdefault(fold.place, []).append(finished)
-            self._scores.setdefault(fold.place, []).append(score)
+            for share, scores in self._scores.items():
+                models = finished.models
+                models = models.towards(self._refits[fold.place][-1], share) if share else models
+                scores.setdefault(fold.place, []).append(folds.score(fold, models, setup.runtime))
 
     def conclude(self, measure: Measure) -> None:
         """Adds the chunk that every fold has solved to the curve, and plans the next, if any."""
-        scores = _by_repeat({place: chunks[-1] for place, chunks in self._scores.items()})
-        mean, standard_error = measure.summarise(list(scores.values()))
-        curve = Curve(
-            self.depth.lambdas[: self._stop],
-            np.concatenate([self.curve.mean, mean]),
-            np.concatenate([self.curve.standard_error, standard_error]),
-            np.concatenate([chunk.models.n_nonzero for chunk in self._whole])[: self._stop],
-        )
+        n_nonzero = np.concatenate([chunk.models.n_nonzero for chunk in self._whole])
+        for share, so_far in self.curves.items():
+            scores = _by_repeat({place: each[-1] for place, each in self._scores[share].items()})
+            mean, standard_error = measure.summarise(list(scores.values()))
+            self.curves[share] = Curve(
+                self.depth.lambdas[: self._stop],
+                np.concatenate([so_far.mean, mean]),
+                np.concatenate([so_far.standard_error, standard_error]),
+                n_nonzero[: self._stop],
+            )
+        curve = lowest(list(self.curves.values()))
         end = self.depth.end(curve)
-        self.curve = Curve._make(values[:end] for values in curve)
+        self.curve = curve.first(end)
+        self.curves = {share: each.first(end) for share, each in self.curves.items()}
         if end is not None:
             self._stop, self.ended = end, True
         elif self._setup.settings.options.solver == "lars":
@@ -197,7 +221,11 @@ def run_trials(
 
 
 def overall(
-    trials: list[Trial], options: Options, words: Words = WORDS, unit: float = 1.0
+    trials: list[Trial],
+    options: Options,
+    words: Words = WORDS,
+    unit: float = 1.0,
+    names: Names | None = None,
 ) -> Outcome:
     """The status and message over every fold and α, with λ in multiples of `unit`."""
     return outcome(
@@ -206,6 +234,8 @@ def overall(
         np.concatenate([np.max(trial.per_fit("optimality"), axis=0) for trial in trials]),
         options,
         words,
+        sorted(set().union(*(trial.diverging() for trial in trials))),
+        names,
     )
 
 
