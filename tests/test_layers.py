@@ -16,7 +16,16 @@ LAYERS = {
     "data": ["_depth", "_folds", "_source"],
     "solving": ["_correction", "_setup", "_trials", "_pilot"],
     "results": ["_plot", "_linear", "_deployed", "_results", "_report"],
-    "public": ["_fit", "_cv_result", "_cv", "_estimator_input", "sklearn", "__init__"],
+    "public": [
+        "_fit",
+        "_cv_result",
+        "_cv",
+        "_stability_result",
+        "_stability",
+        "_estimator_input",
+        "sklearn",
+        "__init__",
+    ],
 }
 ORDER = [module for layer in LAYERS.values() for module in layer]
 PACKAGE = Path(elnet_rs.__file__).parent

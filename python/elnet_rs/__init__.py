@@ -9,6 +9,8 @@ from ._families import Cox, Family, Huber, Multinomial, Tweedie
 from ._fit import elnet, lars_path
 from ._options import Options, en_options_aug_lars, en_options_auto, en_options_dal
 from ._results import ElnetFit, LarsPath
+from ._stability import stability
+from ._stability_result import Stability
 from ._warnings import ConvergenceWarning, CorrectionWarning, GridWarning
 
 __all__ = [
@@ -25,6 +27,7 @@ __all__ = [
     "Model",
     "Multinomial",
     "Options",
+    "Stability",
     "Tweedie",
     "__version__",
     "elnet",
@@ -33,11 +36,12 @@ __all__ = [
     "en_options_auto",
     "en_options_dal",
     "lars_path",
+    "stability",
 ]
 
 # Pickles name a class by its module: the public one leaves the private ones free to move.
 for _class in (
-    *(ChosenLambda, ElnetCV, ElnetFit, LarsPath, Model, Options),
+    *(ChosenLambda, ElnetCV, ElnetFit, LarsPath, Model, Options, Stability),
     *(Family, Cox, Huber, Multinomial, Tweedie),
 ):
     _class.__module__ = __name__
