@@ -1,6 +1,5 @@
-"""The estimators, against scikit-learn's checks and its own answers."""
+"""ElasticNet and ElasticNetCV in depth, and through them what all the estimators share."""
 
-import inspect
 import pickle
 import warnings
 
@@ -17,24 +16,8 @@ from sklearn import linear_model
 from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from sklearn.utils.estimator_checks import check_param_validation, parametrize_with_checks
 
 TIGHT = {"tol": 1e-13, "max_iter": 10**6}
-
-
-@parametrize_with_checks([ElasticNet(), ElasticNetCV()])
-def test_scikit_learn_checks(estimator, check):
-    check(estimator)
-
-
-@pytest.mark.parametrize("ours", [ElasticNet, ElasticNetCV])
-def test_parameters_and_defaults_are_those_of_scikit_learn(ours):
-    theirs = inspect.signature(getattr(linear_model, ours.__name__)).parameters
-    expected = {
-        name: p.default for name, p in theirs.items() if p.default not in ("deprecated", "warn")
-    }
-    assert expected.items() <= ours().get_params().items()
-    check_param_validation(ours.__name__, ours())
 
 
 def assert_same_attributes(ours, theirs):

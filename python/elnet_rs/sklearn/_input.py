@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import assert_all_finite, check_array, column_or_1d, validate_data
 
-from . import _blocks, _frames, _input, _labels
-from ._arrays import Floats, Names, is_sparse, real_array, vector
-from ._extras import require
-
-_validation = require("sklearn.utils.validation", "sklearn")
+from .. import _blocks, _frames, _input, _labels
+from .._arrays import Floats, Names, is_sparse, real_array, vector
+from .._errors import LengthError
 
 
 class Training(NamedTuple):
@@ -31,24 +31,42 @@ class Training(NamedTuple):
         return np.float32 if self.table.values.dtype == np.float32 else np.float64
 
 
-def training(estimator: Any, X: Any, y: Any, sample_weight: Any) -> Training:
-    """Also records the number and names of the columns in `estimator`."""
+def training(
+    estimator: Any, X: Any, y: Any, sample_weight: Any, labelled: bool = False
+) -> Training:
+    """Also records the number and names of the columns in `estimator`, unless that is `None`.
+
+    If `labelled`, y holds a class per row, and stays as it is.
+    """
     if y is None:
-        name = type(estimator).__name__
+        name = "A path" if estimator is None else type(estimator).__name__
         raise ValueError(f"{name} requires y to be passed, but the target y is None")
     weights = None if isinstance(sample_weight, numbers.Number) else sample_weight
     X, y, weights = _blocks.in_memory(X=X, y=y, sample_weight=weights)
     refuse_reordered(X=X, y=y, sample_weight=weights)
     X, labels = _matrix(X)
     table = dataclasses.replace(_input.table(X, "X"), index=None)
-    _validation.validate_data(estimator, _shown(X, labels, table), skip_check_array=True)
-    # `feature_names_in_` is for text alone.
-    estimator._column_names = table.names
+    if estimator is not None:
+        validate_data(estimator, _shown(X, labels, table), skip_check_array=True)
+        # `feature_names_in_` is for text alone.
+        estimator._column_names = table.names
     if weights is not None:
         weights = vector(_input.per_row(_decoded(weights), "sample_weight"), "sample_weight")
         if len(weights) and not weights.any():
             raise ValueError("sample_weight must not all be zero")
-    return Training(X, table, _input.per_row(_decoded(y), "y"), weights)
+    y = _classes(y) if labelled else _input.per_row(_decoded(y), "y")
+    n = table.matrix.shape[0]
+    for name, values in (("y", y), ("sample_weight", weights)):
+        if values is not None and values.ndim and len(values) != n:
+            raise LengthError(name, len(values), n, reference="X")
+    return Training(X, table, y, weights)
+
+
+def _classes(y: Any) -> NDArray[Any]:
+    labels: NDArray[Any] = column_or_1d(_decoded(y), warn=True)
+    assert_all_finite(labels, input_name="y")
+    check_classification_targets(labels)
+    return labels
 
 
 def new_rows(estimator: Any, X: Any) -> _input.Table:
@@ -67,7 +85,7 @@ def new_rows(estimator: Any, X: Any) -> _input.Table:
         or table.matrix.shape[1] != getattr(estimator, "n_features_in_", None)
     ):
         shown = _shown(X, labels, table)
-        _validation.validate_data(estimator, shown, reset=False, skip_check_array=True)
+        validate_data(estimator, shown, reset=False, skip_check_array=True)
     return table
 
 
@@ -98,7 +116,7 @@ def _matrix(X: Any) -> tuple[Any, list[Any] | None]:
         X, labels = X if is_sparse(X) else real_array(X, "X"), None
     if len(X.shape) != 2 or 0 in X.shape:
         # scikit-learn's users know its own words for a vector or an empty matrix.
-        _validation.check_array(
+        check_array(
             X if X.shape[-1:] != (0,) else np.empty(X.shape), accept_sparse=True, input_name="X"
         )
     return X, labels
