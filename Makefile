@@ -27,11 +27,11 @@ demo: build
 	$(BIN)/python examples/demo.py
 
 test: .venv/has-test build
-	cargo test
+	cargo test --features serde
 	$(BIN)/pytest
 
 test-simd: .venv/has-test build
-	set -e; for level in avx2 scalar; do export ELNET_RS_SIMD=$$level; cargo test --tests; $(BIN)/pytest; done
+	set -e; for level in avx2 scalar; do export ELNET_RS_SIMD=$$level; cargo test --features serde --tests; $(BIN)/pytest; done
 
 test-packages: .venv/has-test build
 	bash .ci/packages
@@ -39,7 +39,7 @@ test-packages: .venv/has-test build
 lint: .venv/has-test .venv/has-lint build
 	cargo fmt --check
 	cargo clippy --all-targets --all-features -- -D warnings
-	RUSTDOCFLAGS='-D warnings' cargo doc --no-deps
+	RUSTDOCFLAGS='-D warnings' cargo doc --no-deps --features serde
 	$(BIN)/ruff format --check
 	$(BIN)/ruff check
 	$(BIN)/mypy

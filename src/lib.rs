@@ -29,8 +29,10 @@
 //! # Ok::<(), elnet_rs::Error>(())
 //! ```
 //!
-//! [`Problem::builder`] sets standardisation, penalty factors and bounds; [`Data`] takes weights;
-//! [`Options`] picks the [`Solver`]. Bad input is an [`Error`], never a panic.
+//! [`Problem::builder`] sets another [`Family`] of loss, standardisation, penalty factors, bounds and
+//! groups; [`Data`] takes weights, offsets and several responses; [`Options`] picks the [`Solver`].
+//! With the `serde` feature a [`Model`] goes to JSON and back, so that one trained in Python can be
+//! served from Rust. Bad input is an [`Error`], never a panic.
 
 // Each layer imports only from those above it in this list; docs/architecture.md describes them.
 mod error;
