@@ -152,6 +152,33 @@ def other_shapes(_: Cases) -> Lines:
         yield [name, *map(times, ratios)]
 
 
+def text(known: Cases) -> Lines:
+    """The bare calls at α = 0.5 on raw word counts, each with its own grid."""
+    yield ["case", "`elnet`, ms", "`elnet_cv`, ms", "over cv.glmnet"]
+    for name in [name for name in ("we8there", "reviews") if name in known]:
+        x, y = known[name].raw()
+        fit, cv = (best_time(partial(f, x, y, 0.5, threads=1))[0] for f in (en.elnet, en.elnet_cv))
+        folds = np.random.default_rng(0).permutation(len(y)) % 10
+        peer = glmnet(cases.Problem(x, y, 0.5, None), folds=folds + 1, standardize=True)
+        yield [name, milliseconds(fit), milliseconds(cv), times(peer.seconds / cv)]
+
+
+def storage(_: Cases) -> Lines:
+    """Time on a sparse matrix over that on the same numbers dense, by the share that is stored."""
+    shares = (0.03, 0.1, 0.2, 0.5)
+    yield ["data", *(f"{share:.0%}" for share in shares)]
+    for n, p in ((500, 3000), (5000, 400)):
+        x, y = cases.gaussian(n, p, 0.5, 18)
+        draws, ratios = np.random.default_rng(0).random((n, p)), []
+        for share in shares:
+            problem = cases.Case(
+                partial(tuple, (sp.csc_matrix(x * (draws < share)), y)), 0.5
+            ).build()
+            dense = replace(problem, x=problem.x.toarray(order="F"))
+            ratios.append(timed(problem)[0] / timed(dense)[0])
+        yield [f"{n} × {p}", *map(times, ratios)]
+
+
 def overheads(_: Cases) -> Lines:
     """Small calls, predictions, frames and start-up."""
     import pandas as pd
@@ -223,10 +250,12 @@ def run_sections(
     for name in arguments.sections or by_name:
         with threadpool_limits(1):
             header, *lines = by_name[name](given(arguments.data))
-        text = f"{inspect.getdoc(by_name[name])}\n\n{table(header, lines)}"
-        (RESULTS / f"{name}.md").write_text(text, encoding="utf-8")
-        print(text, flush=True)
+        report = f"{inspect.getdoc(by_name[name])}\n\n{table(header, lines)}"
+        (RESULTS / f"{name}.md").write_text(report, encoding="utf-8")
+        print(report, flush=True)
 
 
 if __name__ == "__main__":
-    run_sections([calls, solvers, gram, cross_validation, other_shapes, overheads], __doc__)
+    run_sections(
+        [calls, solvers, gram, cross_validation, other_shapes, text, storage, overheads], __doc__
+    )

@@ -15,7 +15,8 @@ x <- if (file.exists("indptr")) {
   matrix(numbers("x"), n)
 }
 
-glmnet.control(fdev = 0, devmax = 1)
+# Without given λ, this is the bare call, which may end its path early.
+if (file.exists("lambdas")) glmnet.control(fdev = 0, devmax = 1)
 settings <- list(alpha = as.numeric(job$alpha), standardize = job$standardize == "True")
 settings$family <- switch(job$family, gamma = Gamma("log"),
                           gaussian = if (is.matrix(y)) "mgaussian" else "gaussian", job$family)
