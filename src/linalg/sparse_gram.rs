@@ -116,6 +116,7 @@ impl CentredSparse<'_> {
             let top = if symmetric { place } else { 0 };
             faer::zip!(out.rb_mut().get_mut(top.., place), ColRef::from_slice(&shifts[top..]))
                 .for_each(|faer::unzip!(out, shift)| *out = -self.shifts[k] * shift);
+            context.check()?;
         }
         let [mut lefts, mut rights]: [Vec<Part>; 2] =
             [left, right].map(|at| at.iter().map(|&k| self.column(k)).collect());
