@@ -15,7 +15,7 @@ LAYERS = {
     "settings": ["_settings", "_chosen", "_grid", "_measures", "_curve"],
     "data": ["_depth", "_folds", "_source"],
     "solving": ["_correction", "_setup", "_trials", "_pilot"],
-    "results": ["_plot", "_linear", "_deployed", "_results", "_report"],
+    "results": ["_axes", "_plot", "_linear", "_deployed", "_results", "_report"],
     "public": ["_fit", "_cv_result", "_cv", "_stability_result", "_stability", "__init__"],
     "adapting": ["sklearn._input", "sklearn._parameters", "sklearn._solving", "sklearn._base"],
     "least squares": ["sklearn._paths", "sklearn._linear", "sklearn._linear_cv"],

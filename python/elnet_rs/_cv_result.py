@@ -71,6 +71,11 @@ class ElnetCV(Stored):
         scaling = self.path.standardize, self.path.correction
         for name in ("lambda_opt", "lambda_1se"):
             vars(self)[name] = ChosenLambda(getattr(self, name), *scaling)
+        # Set here, so that results stored in format 1 gain them too.
+        vars(self.path)["_marks"] = (
+            ("Best score" if self.maximised else "Least error", float(self.lambda_opt)),
+            ("1-SE rule", float(self.lambda_1se)),
+        )
 
     @property
     def alpha_opt(self) -> float:
@@ -218,11 +223,13 @@ class ElnetCV(Stored):
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the error against log λ, with its error bars and both chosen λ, on `ax` or a new figure."""
-        curves = [Curve(*curve) for curve in self._curves]
-        chosen = self.lambda_opt, self.lambda_1se
-        return _plot.cross_validation(
-            self.alphas, curves, self._winner, chosen, self.measure, self.maximised, ax
-        )
+        tried = [
+            [f"α = {alpha:g}"] * (len(self.alphas) > 1) + [f"relax = {share:g}"] * any(self._shares)
+            for alpha in self.alphas
+            for share in self._shares
+        ]
+        curves = [(", ".join(k), Curve(*each)) for k, each in zip(tried, self._curves, strict=True)]
+        return _plot.cross_validation(curves, self._winner, self.path._marks, self.measure, ax)
 
     def _lambda(self, lam: Any) -> Any:
         if not isinstance(lam, str):

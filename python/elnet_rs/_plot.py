@@ -1,14 +1,16 @@
 """The coefficient path and the cross-validation curve, drawn with matplotlib."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from . import _axes
 from ._arrays import Floats, Indices, Names
+from ._axes import AS_TEXT, Marks
 from ._checks import count
 from ._curve import Curve
-from ._extras import require
 from ._models import Models
+from ._per_column import Groups, group_codes
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -16,60 +18,124 @@ if TYPE_CHECKING:
 # Okabe and Ito's palette, which colour-blind readers can tell apart, and one more.
 _COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#7B3294"]
 _GREY = "#B8B8B8"
-_LONGEST_LABEL = 28
+_MOST_PANELS = 12
+# For marks, and for a variable that matters in one panel only and so has no colour of its own.
+_DARK_GREY = "#555555"
+_MEASURES = {
+    "rmse": "RMSE",
+    "mse": "MSE",
+    "mae": "MAE",
+    "auc": "AUC",
+    "c_index": "C index",
+    "error": "misclassification rate",
+    "huber": "Huber loss",
+}
 
 
-def path(
-    lambdas: Floats,
-    models: Models,
-    names: Names,
-    scales: Floats | None,
-    ax: "Axes | None",
-    labels: int,
-) -> "Axes":
-    labels = count(labels, "labels", 0)
-    ax, shown = _prepare(ax, lambdas, models.n_nonzero)
+class PathPlot(NamedTuple):
+    """What there is to show of a path."""
+
+    lambdas: Floats
+    models: Models
+    names: Names
+    scales: Floats | None
+    groups: Groups | None
+    # A title for each output, if there are several.
+    titles: Names
+    marks: Marks
+
+
+class _Lines(NamedTuple):
+    """A row of slopes per column. The lines of one group share an owner, which has their name."""
+
+    lambdas: Floats
+    slopes: Floats
+    owners: Indices
+    names: Names
+
+    def main_owners(self, most: int) -> list[int]:
+        """Those that are large for long, not the wild ones at the path's end."""
+        squares = np.zeros((len(self.names), len(self.lambdas)))
+        sizes = np.abs(self.slopes)
+        shares = sizes / np.maximum(sizes.max(axis=0, initial=0), np.finfo(float).tiny)
+        np.add.at(squares, self.owners, shares**2)
+        totals = np.sqrt(squares).sum(axis=1)
+        return [k for k in np.argsort(-totals, kind="stable")[:most].tolist() if totals[k]]
+
+
+def path(plot: PathPlot, ax: "Axes | None", labels: int, output: int | None) -> "Axes":
+    """Several outputs get a panel each; or, on one `ax` or if they are many, the slopes' norm."""
+    labels, outputs = count(labels, "labels", 0), plot.models.n_outputs
+    shown = _axes.descending(plot.lambdas)
+    used, places = np.unique(plot.models.columns, return_inverse=True)
+    slopes = plot.models._replace(columns=places, n_columns=len(used)).dense()[1:, ..., shown]
+    slopes = slopes.reshape(len(used), outputs, len(shown))
+    if plot.scales is not None:
+        slopes *= plot.scales[used, None, None]
+    groups = tuple(plot.groups[j] if plot.groups else None for j in used)
+    names = tuple(group or plot.names[j] for group, j in zip(groups, used, strict=True))
+    overall = slopes[:, 0] if outputs == 1 else np.hypot.reduce(slopes, axis=1)
+    lines = _Lines(plot.lambdas[shown], overall, group_codes(groups), names)
+    colours = {
+        owner: _COLOURS[k % len(_COLOURS)] for k, owner in enumerate(lines.main_owners(labels))
+    }
+
+    quantity = "Coefficient" if plot.scales is None else "Coefficient × standard deviation of x"
+    if output is None and (outputs == 1 or ax is not None or outputs > _MOST_PANELS):
+        axes = [_axes.prepare(ax, plot.lambdas, plot.models.n_nonzero)[0]]
+        _draw(axes[0], lines, colours, labels)
+        axes[0].set_ylabel(
+            quantity if outputs == 1 else f"{quantity}:\nnorm over {outputs} outputs"
+        )
+    else:
+        wanted = range(outputs) if output is None else [output]
+        axes = _axes.panels(len(wanted)) if ax is None else [ax]
+        for panel, k in zip(axes, wanted, strict=True):
+            _axes.prepare(panel, plot.lambdas, plot.models.output(k).n_nonzero)
+            _draw(panel, lines._replace(slopes=slopes[:, k]), colours, labels)
+            panel.set_ylabel(quantity.replace("standard deviation", "SD"))
+            panel.set_title(plot.titles[k], fontweight="bold", **AS_TEXT)
+    for panel in axes:
+        _axes.mark(panel, plot.marks, _DARK_GREY)
+    if plot.marks and ax is None:
+        # Outside, where it hides no line. A figure of the user's is not ours to lay out.
+        marks = axes[0].lines[-len(plot.marks) :]
+        axes[0].figure.legend(handles=marks, loc="outside lower center", ncols=2, frameon=False)
+    elif plot.marks:
+        axes[0].legend(fontsize="small", framealpha=1, edgecolor="none")
+    return axes[0]
+
+
+def _draw(ax: "Axes", lines: _Lines, colours: dict[int, str], labels: int) -> None:
     from matplotlib.collections import LineCollection
 
-    used, places = np.unique(models.columns, return_inverse=True)
-    slopes = models._replace(columns=places, n_columns=len(used)).dense()[1:, shown]
-    lambdas = lambdas[shown]
-    if scales is not None:
-        slopes *= scales[used, None]
-    # The main variables are those that are large for long, not the wild ones at the path's end.
-    sizes = np.abs(slopes)
-    shares = sizes / np.maximum(sizes.max(axis=0, initial=0), np.finfo(float).tiny)
-    order = np.argsort(-shares.sum(axis=1), kind="stable")
-    main, rest = order[:labels], order[labels:]
-
-    marker = "o" if len(lambdas) == 1 else None
+    lambdas, slopes, owners, names = lines
+    main = lines.main_owners(labels)
+    rest = slopes[~np.isin(owners, main) & slopes.any(axis=1)]
     ax.axhline(0, color="black", linewidth=0.6)
-    lines = [np.column_stack([lambdas, row]) for row in slopes[rest]]
+    segments = [np.column_stack([lambdas, row]) for row in rest]
     ax.add_collection(
-        LineCollection(lines, colors=_GREY, linewidths=0.6, rasterized=len(rest) > 2000)
+        LineCollection(segments, colors=_GREY, linewidths=0.6, rasterized=len(rest) > 2000)
     )
-    colours = [_COLOURS[k % len(_COLOURS)] for k in range(len(main))]
-    for row, colour in zip(slopes[main], colours, strict=True):
-        ax.plot(lambdas, row, color=colour, linewidth=1.6, marker=marker)
+    ends, inks = [], [colours.get(owner, _DARK_GREY) for owner in main]
+    for owner, colour in zip(main, inks, strict=True):
+        members = slopes[owners == owner]
+        # A group's name points at its largest member, which is drawn as heavily as a lone column.
+        largest = np.abs(members[:, -1]).argmax()
+        for k, row in enumerate(members):
+            width, marker = 1.6 if k == largest else 0.9, "o" if len(lambdas) == 1 else None
+            ax.plot(lambdas, row, color=colour, linewidth=width, marker=marker)
+        ends.append(members[largest, -1])
     ax.autoscale_view()
-    ax.set_ylabel("Coefficient" if scales is None else "Coefficient × standard deviation of x")
-    _label_ends(ax, [names[j] for j in used[main]], slopes[main, -1], colours)
-    return ax
+    _axes.label_ends(ax, [names[owner] for owner in main], np.array(ends), inks)
 
 
 def cross_validation(
-    alphas: Floats,
-    curves: list[Curve],
-    winner: int,
-    chosen: tuple[float, float],
-    measure: str,
-    maximised: bool,
-    ax: "Axes | None",
+    curves: list[tuple[str, Curve]], winner: int, marks: Marks, measure: str, ax: "Axes | None"
 ) -> "Axes":
-    """`chosen` is the λ of the best error and that of the 1-SE rule."""
-    curve = curves[winner]
-    ax, shown = _prepare(ax, curve.lambdas, curve.n_nonzero)
-    several = len(alphas) > 1
+    """Each of `curves` comes with its name in the legend. The `winner` has error bars."""
+    name, curve = curves[winner]
+    ax, shown = _axes.prepare(ax, curve.lambdas, curve.n_nonzero)
     ax.errorbar(
         curve.lambdas[shown],
         curve.mean[shown],
@@ -79,95 +145,19 @@ def cross_validation(
         color=_COLOURS[0],
         ecolor=_GREY,
         elinewidth=0.9,
-        label=f"α = {alphas[winner]:g}, ± 1 SE" if several else "Mean ± 1 SE",
+        label=f"{name}, ± 1 SE" if len(curves) > 1 else "Mean ± 1 SE",
     )
-    others = [k for k in range(len(alphas)) if k != winner]
-    for turn, k in enumerate(others):
-        lambdas, errors = curves[k].lambdas, curves[k].mean
-        order, colour = _descending(lambdas), _COLOURS[2 + turn % (len(_COLOURS) - 2)]
+    for turn, (name, other) in enumerate(curves[:winner] + curves[winner + 1 :]):
+        order, (lap, k) = _axes.descending(other.lambdas), divmod(turn, len(_COLOURS) - 2)
         ax.plot(
-            lambdas[order], errors[order], color=colour, linewidth=1, label=f"α = {alphas[k]:g}"
+            other.lambdas[order],
+            other.mean[order],
+            color=_COLOURS[2 + k],
+            linestyle=("-", "-.", "--", ":")[lap % 4],
+            linewidth=1,
+            label=name,
         )
-    for name, lam, style in (
-        ("Best score" if maximised else "Least error", chosen[0], "--"),
-        ("1-SE rule", chosen[1], ":"),
-    ):
-        ax.axvline(
-            lam,
-            color=_COLOURS[1],
-            linestyle=style,
-            linewidth=1.2,
-            label=f"{name}: λ = {float(f'{lam:.3g}'):g}",
-        )
-    name = measure.upper() if measure in ("rmse", "mse", "mae") else measure
-    ax.set_ylabel(f"Cross-validated {name}", parse_math=False, usetex=False)
+    _axes.mark(ax, marks, _COLOURS[1])
+    ax.set_ylabel(f"Cross-validated {_MEASURES.get(measure, measure)}", **AS_TEXT)
     ax.legend(fontsize="small", framealpha=1, edgecolor="none")
     return ax
-
-
-def _descending(lambdas: Floats) -> Indices:
-    """The λ that a log axis can show, largest first."""
-    order = np.argsort(-lambdas, kind="stable")
-    return order[lambdas[order] > 0]
-
-
-def _prepare(ax: "Axes | None", lambdas: Floats, n_nonzero: Indices) -> tuple["Axes", Indices]:
-    """Axes on which λ falls to the right, with the count of non-zero slopes along the top."""
-    shown = _descending(lambdas)
-    if not len(shown):
-        raise ValueError("there is nothing to plot against log lambda: every lambda is 0")
-    if ax is None:
-        pyplot = require("matplotlib.pyplot", "plot")
-        ax = pyplot.subplots(figsize=(7, 4.4), layout="constrained")[1]
-    assert ax is not None
-    ax.set_xscale("log")
-    ax.xaxis.set_inverted(True)
-    ax.margins(x=0.01)
-    ax.set_xlabel("Penalty λ")
-    logs = np.log(lambdas[shown])
-    nearest = np.abs(logs[:, None] - np.linspace(logs[0], logs[-1], 9)).argmin(axis=0)
-    # Knots crowd together: keep only ticks that stand well apart.
-    apart = np.diff(logs[nearest], prepend=np.inf) < (logs[-1] - logs[0]) / 16
-    ticks = shown[nearest[apart]]
-    top = ax.secondary_xaxis("top")
-    top.set_xticks(lambdas[ticks], labels=[str(n) for n in n_nonzero[ticks]])
-    top.minorticks_off()
-    top.set_xlabel("Non-zero coefficients")
-    return ax, shown
-
-
-def _label_ends(ax: "Axes", names: list[str], ends: Floats, colours: list[str]) -> None:
-    """Names each line to the right of the axes, moved apart as far as need be."""
-    bottom, top = ax.get_ylim()
-    wanted = (ends - bottom) / (top - bottom)
-    order, gap = np.argsort(wanted), min(0.05, 1 / max(len(names), 1))
-    steps = gap * np.arange(len(names))
-    # Halfway between pushing every label up and pushing every label down.
-    level = wanted[order] - steps
-    level = (np.maximum.accumulate(level) + np.minimum.accumulate(level[::-1])[::-1]) / 2
-    heights = np.clip(level, 0, 1 - gap * max(len(names) - 1, 0)) + steps
-    for k, height in zip(order, heights, strict=True):
-        name = (
-            names[k]
-            if len(names[k]) <= _LONGEST_LABEL
-            else f"{names[k][:10]}…{names[k][11 - _LONGEST_LABEL :]}"
-        )
-        leader: dict[str, Any] = {
-            "arrowstyle": "-",
-            "color": colours[k],
-            "linewidth": 0.6,
-            "relpos": (0, 0.5),
-            "shrinkB": 0,
-        }
-        ax.annotate(
-            name,
-            (1, wanted[k]),
-            (1.04, height),
-            xycoords="axes fraction",
-            color=colours[k],
-            fontsize="small",
-            verticalalignment="center",
-            arrowprops=leader,
-            parse_math=False,
-            usetex=False,
-        )

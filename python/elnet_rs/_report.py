@@ -91,6 +91,7 @@ class Report:
             _given=(*data.given, *per_column),
             _scales=problem.column_stats()[1] if settings.standardize else None,
             _groups=setup.groups,
+            _marks=(),
         )
 
     def _predictions(self, models: Models) -> Floats | None:

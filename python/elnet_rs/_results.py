@@ -9,8 +9,10 @@ from numpy.typing import NDArray
 
 from . import _frames, _plot
 from ._arrays import Floats, Indices, vector
+from ._axes import Marks
 from ._deployed import Model
 from ._families import GAUSSIAN, Cox, Family
+from ._levels import portable
 from ._linear import INTERCEPT, _Linear
 from ._models import Models
 from ._per_column import Groups
@@ -77,6 +79,8 @@ class ElnetFit(_Linear):
     _given: tuple[str, ...]
     _scales: Floats | None
     _groups: Groups | None
+    # The λ that a cross-validation chose from this path.
+    _marks: Marks
 
     @cached_property
     def coefficients(self) -> Floats:
@@ -193,17 +197,37 @@ class ElnetFit(_Linear):
         columns.update(zip(self.feature_names, slopes, strict=True))
         return _frames.build(columns, self._backend)
 
-    def plot(self, ax: "Axes | None" = None, *, labels: int = 8) -> "Axes":
+    def plot(self, ax: "Axes | None" = None, *, labels: int = 8, output: Any = None) -> "Axes":
         """Draw the slopes against log λ, with the count of non-zeros on top.
 
         A standardised fit shows each slope times its column's standard deviation, so that sizes
-        can be compared.
+        can be compared. A group's lines share one colour and one name. The `path` of a
+        cross-validation marks both chosen λ.
+
+        Up to 12 classes or responses get a panel each, and the first is returned. With more, or on
+        a given `ax`, each column's line is the norm of its slopes, unless `output` picks one.
 
         Args:
             ax: The matplotlib axes to draw on; by default, those of a new figure.
-            labels: How many of the main variables to name.
+            labels: How many of the main variables, or groups, to name.
+            output: The one class or response to draw, by its label or name.
         """
-        return _plot.path(self.lambdas, self._all, self.feature_names, self._scales, ax, labels)
+        names = self._output_names if self._all.n_outputs > 1 else ()
+        if output is not None and (output := str(portable(output))) not in names:
+            raise ValueError(
+                f"output={output!r} is none of this fit's classes or responses {names}"
+            )
+        titles = tuple(f"{self._output_kind.capitalize()}: {name}" for name in names)
+        plot = _plot.PathPlot(
+            self.lambdas,
+            self._all,
+            self.feature_names,
+            self._scales,
+            self._groups,
+            titles,
+            self._marks,
+        )
+        return _plot.path(plot, ax, labels, None if output is None else names.index(output))
 
     def _at(self, lam: Any) -> Models:
         return self._all if lam is None else self._all.take(self._find(lam))

@@ -1,6 +1,5 @@
 """The settings that every kind of fit shares, apart from its rows and its λ."""
 
-import copy
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from typing import Any, Literal
@@ -73,8 +72,9 @@ class Settings:
             )
         if self.correction is not None:
             return self
-        decided = copy.copy(self)
-        vars(decided)["correction"] = applies
+        # `replace` would check everything again, which takes a tenth of a small fit's time.
+        decided = object.__new__(Settings)
+        vars(decided).update(vars(self), correction=applies)
         return decided
 
     def builder(

@@ -18,10 +18,11 @@ _ADDED: dict[int, dict[str, dict[str, Any]]] = {
             "_strata": (),
             "_baseline": None,
         },
-        "ElnetFit": {"relax": 0.0, "_groups": None},
+        "ElnetFit": {"relax": 0.0, "_groups": None, "_marks": ()},
         "ElnetCV": {"maximised": False, "_settings": {}, "_shares": (0.0,), "_others": {}},
     },
 }
+_HOLDS_ARRAYS = (np.ndarray, tuple)
 
 
 def pack(fields: dict[str, Any]) -> dict[str, Any]:
@@ -53,8 +54,8 @@ def frozen(value: Any) -> Any:
     """`value`, with its arrays read-only, and aligned as the core needs: unpickled ones may not be."""
     if isinstance(value, np.ndarray):
         value = value if value.flags.aligned else value.copy(order="A")
-        value.flags.writeable = False
-    elif isinstance(value, tuple) and value and isinstance(value[0], (np.ndarray, tuple)):
+        value.setflags(write=False)
+    elif isinstance(value, tuple) and value and isinstance(value[0], _HOLDS_ARRAYS):
         return tuple(map(frozen, value))
     return value
 
@@ -64,7 +65,10 @@ class Stored:
     """A frozen dataclass of plain values and read-only arrays. Only its fields are pickled."""
 
     def __post_init__(self) -> None:
-        vars(self).update({name: frozen(value) for name, value in vars(self).items()})
+        fields = vars(self)
+        for name, value in fields.items():
+            if isinstance(value, _HOLDS_ARRAYS):
+                fields[name] = frozen(value)
 
     def __getstate__(self) -> dict[str, Any]:
         return pack({field.name: getattr(self, field.name) for field in dataclasses.fields(self)})

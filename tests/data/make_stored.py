@@ -5,6 +5,7 @@ of older versions stay as they are: every release must open them.
 """
 
 import pickle
+import warnings
 
 import elnet_rs as en
 import numpy as np
@@ -13,6 +14,7 @@ from elnet_rs._stored import FORMAT_VERSION
 from elnet_rs.sklearn import ElasticNet, ElasticNetCV
 from helpers import FIXTURES, simulate
 
+warnings.simplefilter("ignore", en.GridWarning)
 x, y = simulate(30, 4)
 frame = pd.DataFrame(x, columns=list("abcd"))
 fit = en.elnet(frame, y, 0.5, lambdas=[1, 0.1], xtest=frame[:2])
