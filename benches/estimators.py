@@ -15,10 +15,10 @@ from typing import Any, NamedTuple
 import cases
 import elnet_rs.sklearn as ours
 import numpy as np
-import scipy.sparse as sp
+from elnet_rs._arrays import is_sparse
 from race import RESULTS, milliseconds, table
 from sklearn import linear_model
-from threadpoolctl import threadpool_limits
+from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
 
 INPUTS = {
     "small dense": partial(cases.gaussian, 200, 20, 0.3, 1, k=5),
@@ -108,7 +108,7 @@ def violation(x: Any, errors: Any, slopes: Any, lam: float, ratio: float) -> flo
     off = np.where(norms[:, 0], off, np.maximum(off - l1, 0))
     if l1:
         return float(off.max() / l1)
-    squares = np.asarray((x.power(2) if sp.issparse(x) else x**2).mean(axis=0)).ravel()
+    squares = np.asarray((x.power(2) if is_sparse(x) else x**2).mean(axis=0)).ravel()
     return float((off / np.sqrt(np.mean(errors**2) * np.where(squares, squares, 1))).max())
 
 
@@ -198,7 +198,7 @@ def lines(names: list[str]) -> Iterator[list[str]]:
     for label, make in INPUTS.items():
         x, raw = make()
         # The layouts that users have: rows together.
-        x, ys = x.tocsr() if sp.issparse(x) else np.ascontiguousarray(x), targets(x, raw)
+        x, ys = x.tocsr() if is_sparse(x) else np.ascontiguousarray(x), targets(x, raw)
         for entry in entries(x, ys["numbers"]):
             if names and entry.name not in names:
                 continue
