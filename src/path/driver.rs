@@ -46,6 +46,8 @@ pub(super) struct Driver<'a> {
     /// The last two certified solutions.
     trail: Trail,
     reach: f64,
+    /// The least ridge weight of a penalised column, per unit of λ.
+    least_ridge: f64,
     /// Steps spent on waypoints, which count towards the next wanted λ.
     carried: Steps,
     path: Path,
@@ -90,6 +92,11 @@ impl<'a> Driver<'a> {
             screen: Screen::new(&problem.objective, &null.gradient, top.lambda()),
             stops: schedule(problem, lambdas, lambda_max, start),
             reach: FIRST_REACH,
+            least_ridge: terms
+                .iter()
+                .map(|term| term.l2)
+                .filter(|&l2| l2 > 0.0)
+                .fold(f64::MAX, f64::min),
             carried: Steps::default(),
             path: problem.empty_path(alpha),
             solved: Vec::new(),
@@ -321,7 +328,7 @@ impl<'a> Driver<'a> {
             Redundancy::of(&self.restricted, |_| true)?.shorten(set, beta);
         }
         if objective.is_shift_invariant {
-            centre_outputs(set, Level::new(self.alpha, lambda), beta);
+            centre_outputs(set, Level::new(self.alpha, lambda), beta, true);
         }
         Ok(())
     }
@@ -330,7 +337,13 @@ impl<'a> Driver<'a> {
         if stop.wanted.is_none() && !self.options.solver.is_homotopy() {
             WAYPOINT_EPS.max(self.options.eps)
         } else if self.alpha * stop.lambda == 0.0 {
-            LINEAR_EPS.min(self.options.eps)
+            // Elsewhere digits cost steps, and a violation counts against the ridge weight it moves.
+            let share = if self.problem.objective.is_least_squares() {
+                0.0
+            } else {
+                (stop.lambda * self.least_ridge).min(1.0)
+            };
+            LINEAR_EPS.max(share * self.options.eps).min(self.options.eps)
         } else {
             self.options.eps
         }

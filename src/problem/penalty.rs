@@ -104,8 +104,9 @@ impl ProblemBuilder {
         for j in (0..terms.len()).filter(|j| self.joins_outputs(outputs) && is_penalised(j)) {
             blocks.push((j * outputs..(j + 1) * outputs).collect());
         }
-        let least_threshold =
-            terms.iter().map(|term| term.l1).filter(|&l1| l1 > 0.0).fold(f64::INFINITY, f64::min);
+        // An intercept is judged against the thresholds, in these units and in the user's.
+        let thresholds = terms.iter().zip(&norm_units).map(|(term, unit)| term.l1 * unit.min(1.0));
+        let least_threshold = thresholds.filter(|&l1| l1 > 0.0).fold(f64::INFINITY, f64::min);
         let is_shift_invariant = self.family.is_multinomial();
         (
             Objective {

@@ -14,7 +14,7 @@ pub struct Objective<'a> {
     /// The penalty on each column's slopes, at level (1, 1).
     pub terms: Vec<Term>,
     pub blocks: Blocks,
-    /// The smallest positive L1 weight among the terms, or infinity.
+    /// What an intercept's violation is measured against, per unit of the L1 level.
     pub least_threshold: f64,
     /// For each column, the slope that counts as 1 in the norm of a minimum-norm solution.
     pub norm_units: Vec<f64>,

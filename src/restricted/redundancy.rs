@@ -72,23 +72,22 @@ impl Redundancy {
     }
 }
 
-/// For a loss that sees only the differences between a column's slopes: where the penalty leaves
-/// their level open too, gives unpenalised ones the mean 0, and those of a lasso the median 0.
-pub fn centre_outputs(set: &WorkingSet, level: Level, beta: &mut [f64]) {
-    for (first, slopes) in (0..).step_by(set.outputs).zip(beta.chunks_mut(set.outputs)) {
+/// For a loss that sees only the differences between a column's slopes: shifts those of each column to
+/// mean 0, wherever that is best for the penalty, or there is none. A lasso's are best at any median,
+/// and go to the middle one only at the end, since that takes more of them off 0.
+pub fn centre_outputs(set: &WorkingSet, level: Level, beta: &mut [f64], is_final: bool) {
+    let columns = (0..).step_by(set.outputs).zip(beta.chunks_mut(set.outputs));
+    for (first, slopes) in columns.filter(|(_, slopes)| slopes.iter().any(|&slope| slope != 0.0)) {
         let term = set.terms[first].at(level);
-        let shift = match term.l1 > 0.0 {
-            _ if term.l2 > 0.0 || term.is_pinned() || slopes.iter().all(|&slope| slope == 0.0) => {
-                continue;
-            }
-            true if set.blocks.of(first).is_some() => continue,
-            true => median(slopes),
-            false => slopes.iter().sum::<f64>() / slopes.len() as f64,
+        let shift = match term.l1 == 0.0 || set.blocks.of(first).is_some() {
+            true => slopes.iter().sum::<f64>() / slopes.len() as f64,
+            false if is_final && term.l2 == 0.0 => median(slopes),
+            false => continue,
         };
         let shift = slopes
             .iter()
             .fold(shift, |shift, slope| clamp(shift, slope - term.upper, slope - term.lower));
-        slopes.iter_mut().for_each(|slope| *slope -= shift);
+        slopes.iter_mut().for_each(|slope| *slope = clamp(*slope - shift, term.lower, term.upper));
     }
 }
 

@@ -89,7 +89,7 @@ impl<'r, 'a> Supports<'r, 'a> {
             self.hopeless.push(support.to_vec());
         }
         if restricted.objective.is_shift_invariant {
-            centre_outputs(&restricted.set, Level::ZERO, &mut attempt.point.beta);
+            centre_outputs(&restricted.set, Level::ZERO, &mut attempt.point.beta, true);
         }
         Ok((verdict.status(eps, false) == Status::Solved).then_some(attempt.point.beta))
     }

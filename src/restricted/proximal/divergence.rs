@@ -12,8 +12,9 @@ use crate::linalg::kernels::{max_abs, sum_abs};
 use crate::restricted::redundancy::median;
 use crate::solver::{Goal, Stage};
 
-/// A step that gains less than this has found the objective's limit.
-const FLAT: f64 = 1e-11;
+/// A step that gains less than this is flat. One that gains less than the second has found the minimum.
+const FLAT: f64 = 1e-9;
+const SETTLED: f64 = 1e-11;
 /// A step that moves no η by more than this share of the loss's reach is short.
 const SHORT: f64 = 1e-3;
 /// Flat steps that are not short, after which the slopes diverge. Newton's method would have
@@ -42,14 +43,20 @@ impl Watch {
             return Ok(search.is_solved());
         }
         let Some((step, fall)) = search.last_step.take() else { return Ok(false) };
-        if fall > FLAT + rounding_gap(&search.base.beta) {
-            (self.short_steps, self.long_steps, search.exact_to) = (0, 0, None);
+        let fall = fall - rounding_gap(&search.base.beta);
+        if fall > SETTLED {
+            (self.short_steps, search.exact_to) = (0, None);
+        }
+        if fall > FLAT {
+            self.long_steps = 0;
             return Ok(false);
         }
         let unbounded = if self.is_unpenalised { diverging(scene, &step)? } else { Vec::new() };
         if unbounded.is_empty() {
-            (self.short_steps, self.long_steps) = (self.short_steps + 1, 0);
-            return Ok(search.is_solved() || self.short_steps > 1 && search.exact_to.is_some());
+            (self.short_steps, self.long_steps) =
+                (self.short_steps + usize::from(fall <= SETTLED), 0);
+            let is_exact = self.short_steps > 1 && search.exact_to.is_some();
+            return Ok(self.short_steps > 0 && search.is_solved() || is_exact);
         }
         self.long_steps += 1;
         search.insist();

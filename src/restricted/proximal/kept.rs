@@ -90,14 +90,12 @@ impl<'a> KeptHessian<'a> {
         let search = &mut searches[at];
         let violation = max_abs(&search.base.violations(scene.set, search.level));
         let damping = self.caution * violation / (LONGEST_STEP * scene.surface.loss.reach());
-        let for_qr = scene.goals[at].stage == Stage::Precise;
         self.model = Some(Model::new(
             scene.surface,
             scene.set,
             &search.base,
             damping.max(LEAST_DAMPING),
             self.solver,
-            for_qr,
         )?);
         self.caution = (self.caution / CAUTION_DECAY).max(1.0);
         search.wants_hessian = false;
@@ -148,10 +146,10 @@ impl<'a> KeptHessian<'a> {
             self.busy.push((k, self.free.pop().unwrap_or_else(make)));
         }
         let kept = &mut self.busy.iter_mut().find(|entry| entry.0 == k).expect("it has one").1;
-        let mut by_qr = if model.has_blocks(goal.level) {
+        let mut by_qr = if !is_precise || model.has_blocks(goal.level) {
             None
         } else {
-            model.by_qr(scene.objective, set, &search.base.beta)?
+            model.by_qr(scene.objective, scene.surface, set, &search.base)?
         };
         let method: &mut dyn Method =
             if let Some(method) = &mut by_qr { method } else { &mut **kept };

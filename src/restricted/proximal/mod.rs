@@ -10,6 +10,7 @@ mod iterate;
 mod kept;
 mod lanes;
 mod model;
+mod precise;
 mod search;
 
 use std::sync::Arc;

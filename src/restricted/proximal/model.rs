@@ -10,15 +10,15 @@ use faer::linalg::solvers::DenseSolveCore;
 use faer::{ColRef, Mat, Side};
 
 use super::iterate::{Iterate, Surface};
-use crate::design::{DenseColumns, Design, Rows};
+use super::precise;
+use crate::design::{Columns, DenseColumns, Design};
 use crate::error::{Error, Result};
-use crate::hessian::policy::affords_factor;
 use crate::hessian::{Coupled, Hessian, Quadratic};
 use crate::linalg::kernels::{axpy, dot};
 use crate::linalg::{Matrix, PivotedCholesky, multiply};
 use crate::loss::Curvature;
 use crate::penalty::{Block, Blocks, Level, Term, clamp};
-use crate::restricted::{Objective, WorkingSet};
+use crate::restricted::{Objective, WorkingSet, centre_outputs};
 use crate::solver::{
     Attempt, Batch, Form, Goal, Method, Orthogonal, Point, Route, Solver, Steps, Trail,
 };
@@ -30,14 +30,14 @@ const ABSENT: usize = usize::MAX;
 const NEAR_THRESHOLD: f64 = 0.85;
 /// With this many rows per slope, adding slopes later would cost more than having them all.
 const TALL: usize = 8;
-/// A share of its trace that makes the intercepts' own Hessian definite, where they sum freely.
+/// A share of its trace that makes the intercepts' own Hessian definite, if rounding has not left it so.
 const CORNER_DAMPING: f64 = 1e-13;
 
 pub struct Model<'a> {
     hessian: Hessian<'a>,
     solver: Solver,
-    /// The design with Newton's weights, where the loss is not coupled.
-    reweighted: Option<Arc<Design<'a>>>,
+    is_coupled: bool,
+    damping: f64,
     /// For each slope of the working set but the intercepts: the root of its curvature, and a
     /// column with the intercepts' regression on it.
     scales: Vec<f64>,
@@ -50,8 +50,6 @@ pub struct Model<'a> {
     places: Vec<usize>,
     terms: Vec<Term>,
     blocks: Blocks,
-    /// The point, until `by_qr` has used it: `Zβ` and the residuals, over and times √curvature.
-    working_response: Option<Vec<f64>>,
 }
 
 /// Where a step starts, and a pair of slopes and gradient that the model is to pass through.
@@ -69,7 +67,6 @@ impl<'a> Model<'a> {
         at: &Iterate,
         damping: f64,
         solver: Solver,
-        for_qr: bool,
     ) -> Result<Self> {
         let (design, columns, outputs) = (&surface.design, set.columns_of_x(), set.outputs);
         let (n, context) = (design.root_weights.len(), &design.context);
@@ -88,22 +85,22 @@ impl<'a> Model<'a> {
             reweighings = vec![(scaling, shares, total)];
         }
         let (use_gram, rank_bound) = (solver.use_gram(), n * outputs);
-        let mut means = Matrix::zeros(set.intercepts, scales.len(), WHAT)?;
-        let (hessian, reweighted, corner_inverse, working_response);
-        if curvature.is_coupled() {
-            let (cross, corner) = second_derivatives(surface, set, &curvature)?;
-            corner_inverse = invert(corner)?;
-            multiply(means.view_mut(), 1.0, corner_inverse.as_ref(), cross.view());
+        let (hessian, mut means, corner_inverse);
+        let is_coupled = curvature.is_coupled();
+        if is_coupled {
+            let cross;
+            (cross, means, corner_inverse) =
+                eliminate_intercepts(&*surface.columns, columns.len(), surface, set, &curvature)?;
             let (columns, scales, means) =
                 (surface.columns.clone(), scales.clone(), Matrix::copy_of(means.view(), WHAT)?);
             let coupled =
                 Coupled { columns, curvature, outputs, scales, cross, means, slopes: Vec::new() };
             let use_gram = (!solver.is_default()).then_some(true);
-            (hessian, reweighted, working_response) =
-                (Hessian::from_coupled(coupled, rank_bound, use_gram, context)?, None, None);
+            hessian = Hessian::from_coupled(coupled, rank_bound, use_gram, context)?;
         } else {
             let (new_scaling, shares, total) = reweighings.swap_remove(0);
             let mut scaling = design.scaling.to_vec();
+            means = Matrix::zeros(set.intercepts, scales.len(), WHAT)?;
             for (c, (&j, new)) in columns.iter().zip(new_scaling).enumerate() {
                 means
                     .col_mut(c)
@@ -119,13 +116,7 @@ impl<'a> Model<'a> {
                 ..**design
             });
             corner_inverse = Mat::full(set.intercepts, set.intercepts, total.recip());
-            working_response = for_qr.then(|| {
-                residuals.iter().zip(&curvature.diagonal).map(|(r, h)| r / h.sqrt()).collect()
-            });
-            (hessian, reweighted) = (
-                Hessian::from_columns(design.rows()?.columns, rank_bound, use_gram, context)?,
-                Some(design),
-            );
+            hessian = Hessian::from_columns(design.rows()?.columns, rank_bound, use_gram, context)?;
         }
         let size = Some(at.residual / (at.curvature + damping).sqrt())
             .filter(|size| size.is_normal())
@@ -135,7 +126,7 @@ impl<'a> Model<'a> {
         Ok(Self {
             hessian,
             solver,
-            reweighted,
+            is_coupled,
             scales,
             means,
             corner_inverse,
@@ -144,7 +135,7 @@ impl<'a> Model<'a> {
             places,
             terms,
             blocks,
-            working_response,
+            damping,
         })
     }
 
@@ -235,8 +226,7 @@ impl<'a> Model<'a> {
                 .is_some_and(|members| members.iter().all(|&k| self.places[k] != ABSENT))
         };
         self.blocks.adopt(&set.blocks, new.iter().copied().filter(whole), |k| self.places[k]);
-        let number =
-            |&k: &usize| if self.reweighted.is_some() { set.ids()[k] } else { k - set.intercepts };
+        let number = |&k: &usize| if self.is_coupled { k - set.intercepts } else { set.ids()[k] };
         self.hessian.push(&new.iter().map(number).collect::<Vec<_>>())?;
 
         let rows = self.hessian.n_rows().unwrap_or(usize::MAX);
@@ -256,35 +246,44 @@ impl<'a> Model<'a> {
         !self.blocks.is_empty() && level.l1 > 0.0
     }
 
-    /// The method that solves from the rows, if the model was made for that and can be solved so.
-    /// The step must then start, and be centred, at the model's own point.
+    /// The method for nearly collinear columns, if there is room for it. The model must have been
+    /// made `at` the point that the step starts from.
     pub fn by_qr(
-        &mut self,
+        &self,
         objective: &Objective,
+        surface: &Surface,
         set: &WorkingSet,
-        beta: &[f64],
+        at: &Iterate,
     ) -> Result<Option<Orthogonal>> {
-        let (Some(design), Some(mut response)) = (&self.reweighted, self.working_response.take())
-        else {
-            return Ok(None);
-        };
-        let (context, width) = (&self.hessian.context, self.len());
-        if width == 0 || !affords_factor(response.len().min(width) + width, width, context) {
-            return Ok(None);
+        let Some(all) = precise::root(surface, set, at, self.damping)? else { return Ok(None) };
+        let mut root = Matrix::zeros(all.rows(), self.len() + 1, WHAT)?;
+        axpy(self.size.recip(), all.col(all.columns() - 1), root.col_mut(self.len()));
+        for (i, &k) in self.slopes.iter().enumerate() {
+            let column = all.col(k - set.intercepts);
+            axpy(self.scales[k - set.intercepts].recip(), column, root.col_mut(i));
+            axpy(at.beta[k] / self.size, column, root.col_mut(self.len()));
         }
-        let ids: Vec<usize> = self.slopes.iter().map(|&k| set.ids()[k]).collect();
-        let mut rows: Rows = design.rows()?;
-        rows.columns.push(&ids)?;
-        if design.centred {
-            axpy(-dot(&design.root_weights, &response), &design.root_weights, &mut response);
-        }
-        response.iter_mut().for_each(|value| *value /= self.size);
-        rows.columns.combine(self.hessian.every(), &self.scaled(set, beta), &mut response)?;
-        rows.response = response.into();
-        Ok(Some(Orthogonal {
-            root: rows.root(Pick::Run(0, width), context)?,
-            rounding: objective.data.rounding(&ids),
-        }))
+        let ids: Vec<usize> = self.slopes.iter().map(|&k| set.ids()[k / set.outputs]).collect();
+        let rounding = objective
+            .data
+            .rounding(&ids)
+            .into_iter()
+            .map(|rounding| rounding.max(precise::NEGLIGIBLE_PIVOT));
+        Ok(Some(Orthogonal { root, rounding: rounding.collect() }))
+    }
+
+    /// A shift of all the classes' slopes changes nothing, so of each unpenalised column one is held
+    /// still: that of most curvature, which leaves the flattest directions along their own axes.
+    fn references(&self, set: &WorkingSet, level: Level) -> Vec<usize> {
+        let is_free = |term: Term| term.at(level).is_unpenalised() && term.is_unbounded();
+        let firsts = self
+            .slopes
+            .iter()
+            .filter(|&&k| set.outputs > 1 && k % set.outputs == 0 && is_free(set.terms[k]));
+        let scale = |k: &usize| self.scales[k - set.intercepts];
+        let stiffest = firsts
+            .filter_map(|&k| (k..k + set.outputs).max_by(|a, b| scale(a).total_cmp(&scale(b))));
+        stiffest.map(|k| self.places[k]).collect()
     }
 
     fn scaled(&self, set: &WorkingSet, beta: &[f64]) -> Vec<f64> {
@@ -311,9 +310,13 @@ impl<'a> Model<'a> {
             (centre.gradient[k] - explained) / self.scales[k - intercepts] / self.size
         };
         let mut gradient: Vec<f64> = self.slopes.iter().map(reduced).collect();
-        let (start, mut linear) = (self.scaled(set, centre.start), gradient.clone());
+        let (mut start, through) = (self.scaled(set, centre.start), self.scaled(set, centre.beta));
+        let (mut linear, mut terms) = (gradient.clone(), Cow::Borrowed(&self.terms[..]));
+        for place in self.references(set, level) {
+            (start[place], terms.to_mut()[place]) = (through[place], Term::pinned(through[place]));
+        }
         let alone = Quadratic { hessian: &self.hessian, linear: &gradient };
-        axpy(1.0, &alone.times(&self.scaled(set, centre.beta))?, &mut linear);
+        axpy(1.0, &alone.times(&through)?, &mut linear);
         let quadratic = Quadratic { hessian: &self.hessian, linear: &linear };
         if !std::ptr::eq(centre.start, centre.beta) {
             gradient = quadratic.gradient(&start)?;
@@ -321,7 +324,7 @@ impl<'a> Model<'a> {
         let mut trail = Trail::new(Point { level, beta: start, gradient });
         let mut batch = Batch {
             quadratic,
-            unit_terms: &self.terms,
+            unit_terms: &terms,
             blocks: &self.blocks,
             goals: &[goal],
             trail: &mut trail,
@@ -339,12 +342,18 @@ impl<'a> Model<'a> {
         let mut beta = centre.start.to_vec();
         let mut shift: Vec<f64> =
             (&self.corner_inverse * ColRef::from_slice(at_intercepts)).iter().copied().collect();
-        for (((&k, &found), &start), term) in
-            self.slopes.iter().zip(&attempt.point.beta).zip(&trail.last.beta).zip(&self.terms)
-        {
+        for (place, &k) in self.slopes.iter().enumerate() {
+            let (found, start, term) =
+                (attempt.point.beta[place], trail.last.beta[place], self.terms[place]);
             let Term { lower, upper, .. } = set.terms[k];
             beta[k] = match found {
-                _ if found == start => beta[k],
+                _ if found == start => {
+                    if start == through[place] {
+                        centre.beta[k]
+                    } else {
+                        beta[k]
+                    }
+                }
                 _ if found <= term.lower => lower,
                 _ if found >= term.upper => upper,
                 _ => clamp(found * (self.size / self.scales[k - intercepts]), lower, upper),
@@ -356,19 +365,24 @@ impl<'a> Model<'a> {
                 .for_each(|(shift, mean)| *shift -= mean * step);
         }
         (0..intercepts).for_each(|k| beta[k] = centre.beta[k] + shift[k]);
+        if set.outputs > 1 {
+            centre_outputs(set, level, &mut beta, false);
+        }
         attempt.point = Point::without_gradient(level, beta);
         Ok(attempt)
     }
 }
 
-/// The second derivatives in the intercepts: with each slope, and with each other.
-fn second_derivatives(
+/// For each slope of `width` `columns`, its second derivatives with the intercepts and their
+/// regression on it; and the inverse of the intercepts' own Hessian.
+pub fn eliminate_intercepts(
+    columns: &dyn Columns,
+    width: usize,
     surface: &Surface,
     set: &WorkingSet,
     curvature: &Curvature,
-) -> Result<(Matrix, Mat<f64>)> {
-    let (roots, outputs, width) =
-        (&surface.design.root_weights, set.outputs, set.columns_of_x().len());
+) -> Result<(Matrix, Matrix, Mat<f64>)> {
+    let (roots, outputs) = (&surface.design.root_weights, set.outputs);
     let mut cross = Matrix::zeros(set.intercepts, width * outputs, WHAT)?;
     let mut corner = Mat::zeros(set.intercepts, set.intercepts);
     for k in 0..set.intercepts {
@@ -381,23 +395,27 @@ fn second_derivatives(
             .for_each(|(other, image)| corner[(other, k)] = dot(image, roots));
         let mut dots = Matrix::zeros(width, outputs, WHAT)?;
         let image = faer::MatRef::from_column_major_slice(&image, n, outputs);
-        surface.columns.dots_with_many(Pick::Run(0, width), image, dots.view_mut())?;
+        columns.dots_with_many(Pick::Run(0, width), image, dots.view_mut())?;
         (0..width * outputs)
             .for_each(|slope| cross.col_mut(slope)[k] = dots.col(slope % outputs)[slope / outputs]);
     }
-    Ok((cross, corner))
+    let (inverse, mut means) =
+        (invert(corner)?, Matrix::zeros(set.intercepts, width * outputs, WHAT)?);
+    multiply(means.view_mut(), 1.0, inverse.as_ref(), cross.view());
+    Ok((cross, means, inverse))
 }
 
-/// The inverse of the intercepts' Hessian. Their sum does not matter, and is made to cost as much as
-/// any other direction, so that it stays where it is.
+/// The inverse of the intercepts' Hessian. Of several, the stiffest is held still, as in `references`.
 fn invert(mut corner: Mat<f64>) -> Result<Mat<f64>> {
-    let trace = corner.diagonal().column_vector().sum().abs().max(f64::MIN_POSITIVE);
-    let least = corner
-        .diagonal()
-        .column_vector()
-        .iter()
-        .fold(trace, |least, &entry| least.min(entry.abs()));
-    corner += Mat::full(corner.nrows(), corner.nrows(), least);
+    let (size, trace) =
+        (corner.nrows(), corner.diagonal().column_vector().sum().abs().max(f64::MIN_POSITIVE));
+    if let Some(held) =
+        (0..size).max_by(|&a, &b| corner[(a, a)].total_cmp(&corner[(b, b)])).filter(|_| size > 1)
+    {
+        corner.row_mut(held).fill(0.0);
+        corner.col_mut(held).fill(0.0);
+        corner[(held, held)] = f64::MAX;
+    }
     let mut damping = CORNER_DAMPING;
     while damping < 1.0 / CORNER_DAMPING {
         if let Ok(factor) = corner.llt(Side::Lower) {
