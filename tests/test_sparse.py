@@ -100,3 +100,14 @@ def test_the_gram_matrix_of_tall_sparse_x_gives_the_dense_answer(n, p, density):
     y = dense @ rng.standard_normal(p) + rng.standard_normal(n)
     expected = path(dense, y, 0.5).coefficients
     np.testing.assert_allclose(path(sp.csc_matrix(dense), y, 0.5).coefficients, expected, atol=1e-7)
+
+
+@pytest.mark.parametrize(("n", "p"), [(60, 300), (500, 40)])
+def test_full_sparse_x_is_solved_as_dense_x_is(n, p):
+    rng = np.random.default_rng(3)
+    dense = np.asfortranarray(rng.random((n, p)) * (rng.random((n, p)) < 0.5))
+    y = dense[:, :5].sum(1) + rng.standard_normal(n)
+    fit, expected = (path(x, y, 0.5) for x in (sp.csc_matrix(dense), dense))
+    np.testing.assert_allclose(fit.coefficients, expected.coefficients, atol=1e-9)
+    cv, expected = (en.elnet_cv(x, y, 0.5, cv=3) for x in (sp.csc_matrix(dense), dense))
+    np.testing.assert_allclose(cv.cv_mean, expected.cv_mean)

@@ -7,7 +7,7 @@ pub use measures::Measure;
 
 use crate::design::{Data, Moments, check_rows};
 use crate::error::{Error, Result};
-use crate::hessian::policy::wants_moments;
+use crate::hessian::policy::{in_fastest_form, wants_moments};
 use crate::loss::Family;
 use crate::model::Coefficients;
 use crate::problem::{Problem, ProblemBuilder};
@@ -44,6 +44,7 @@ impl ProblemBuilder {
     ) -> Result<(Problem<'a>, Vec<Fold<'a>>)> {
         let (n, p) = data.x.shape();
         let context = self.runtime.start();
+        let data = &in_fastest_form(data, &context)?;
         for split in splits {
             check_rows("a fold", &split.test, n)?;
             check_rows("a fold", split.train.as_deref().unwrap_or_default(), n)?;

@@ -44,7 +44,7 @@ impl Passes for Dense<'_> {
         mut out: MatMut<f64>,
     ) -> Result<()> {
         let scaling = &scaling[columns.clone()];
-        if let Some(x) = self.direct
+        if let Some(x) = self.direct()
             && scaling.iter().all(|column| column.eccentricity() <= MAX_ECCENTRICITY)
         {
             match x.try_as_row_major().filter(|_| self.row_major) {

@@ -220,7 +220,7 @@ impl Columns for DenseColumns<'_> {
         // Row-major x is multiplied whole.
         let suits = (!x.row_major || 2 * self.ids.len() > design.scaling.len())
             && self.ids.iter().all(|&j| design.scaling[j].eccentricity() <= MAX_ECCENTRICITY);
-        Some(InPlace { x: x.direct.filter(|_| suits)?, ids: &self.ids, design })
+        Some(InPlace { x: x.direct().filter(|_| suits)?, ids: &self.ids, design })
     }
 
     fn for_each_band(&self, rows: Range<usize>, at: Pick, visit: &mut BandVisitor) -> Result<()> {

@@ -2,6 +2,7 @@
 
 use super::{Gram, Hessian};
 use crate::design::{Columns, Data, Standardised};
+use crate::error::Result;
 use crate::runtime::Context;
 use crate::storage::Layout;
 
@@ -22,6 +23,22 @@ const ALWAYS_AFFORDABLE: usize = 256;
 /// an iterative way to the same answer, and where there is none.
 const OPTIONAL_DENSE_WORK: usize = 1 << 32;
 const NEEDED_DENSE_WORK: usize = 1 << 36;
+/// The share of stored entries from which sparse x is faster as a dense copy, if it is wide or tall.
+const FULL_WIDE: f64 = 0.125;
+const FULL_TALL: f64 = 0.25;
+
+/// The same data, with a dense copy of x if it is too full to gain from being sparse.
+pub fn in_fastest_form<'a>(data: &Data<'a>, context: &Context) -> Result<Data<'a>> {
+    let ((n, p), mut data) = (data.x.shape(), data.clone());
+    let full = if n > p { FULL_TALL } else { FULL_WIDE };
+    if let Layout::Sparse(x) = data.x.0.layout()
+        && data.x.0.entries() as f64 > full * n as f64 * p as f64
+        && context.affords(n, p)
+    {
+        data.x = x.to_dense(context)?;
+    }
+    Ok(data)
+}
 
 /// Whether to reduce dense x to its moments at once, instead of screening its columns.
 pub fn wants_moments(data: &Data, context: &Context) -> bool {

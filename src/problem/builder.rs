@@ -7,7 +7,7 @@ use ndarray::AsArray;
 use super::Problem;
 use crate::design::{Data, Moments, Scaling, Standardised, Summary};
 use crate::error::{Error, Result};
-use crate::hessian::policy::{wants_moments, wants_sparse_gram};
+use crate::hessian::policy::{in_fastest_form, wants_moments, wants_sparse_gram};
 use crate::loss::{Family, ScaledLoss};
 use crate::runtime::memory::require_room_to_work;
 use crate::runtime::{Context, Runtime};
@@ -120,7 +120,8 @@ impl ProblemBuilder {
     /// # Errors
     /// On a bad value or length, naming the argument and the place.
     pub fn build<'a>(&self, data: &Data<'a>) -> Result<Problem<'a>> {
-        self.build_in(data, &self.runtime.start())
+        let context = self.runtime.start();
+        self.build_in(&in_fastest_form(data, &context)?, &context)
     }
 
     /// The problem of the rows that `moments` stand for.

@@ -11,7 +11,7 @@ use super::element::Strips;
 use super::{Element, Layout, Pick, Predictors, Storage, TASK_ENTRIES, Tile, WIDEST_TASK};
 use crate::error::Result;
 use crate::linalg::kernels::sum_abs;
-use crate::linalg::{Compressed, LINE, multiply, multiply_in_parallel, row_bands};
+use crate::linalg::{Compressed, LINE, Matrix, multiply, multiply_in_parallel, row_bands};
 use crate::runtime::{Context, READ_COST, pieces};
 
 /// Entries in a tile.
@@ -30,8 +30,6 @@ const FEW_VECTORS: usize = 4;
 
 pub(crate) struct Dense<'a> {
     strips: Box<dyn Strips + 'a>,
-    /// x itself, if faer can multiply it as it is.
-    pub direct: Option<MatRef<'a, f64>>,
     shape: (usize, usize),
     pub row_major: bool,
 }
@@ -41,15 +39,20 @@ impl<'a, T: Element> From<ArrayView2<'a, T>> for Predictors<'a> {
         let shape @ (n, p) = x.dim();
         let row_major = p > 1 && (n == 1 || x.strides()[1].abs() < x.strides()[0].abs());
         let strips = if row_major { x } else { x.reversed_axes() };
-        let direct = strips.to_slice().and_then(T::as_f64).map(|values| match row_major {
-            true => MatRef::from_row_major_slice(values, n, p),
-            false => MatRef::from_column_major_slice(values, n, p),
-        });
-        Predictors(Arc::new(Dense { strips: Box::new(strips), direct, shape, row_major }))
+        Predictors(Arc::new(Dense { strips: Box::new(strips), shape, row_major }))
     }
 }
 
 impl Dense<'_> {
+    pub(super) fn owning(x: Matrix) -> Self {
+        Self { shape: (x.rows(), x.columns()), strips: Box::new(x), row_major: false }
+    }
+
+    /// x itself, if faer can multiply it as it is.
+    pub fn direct(&self) -> Option<MatRef<'_, f64>> {
+        self.strips.direct().map(|strips| if self.row_major { strips.transpose() } else { strips })
+    }
+
     pub fn tile(&self) -> Result<Tile> {
         Tile::new(self.row_major)
     }
@@ -144,7 +147,7 @@ impl Storage for Dense<'_> {
         let (p, vectors) = (self.shape.1, right.columns());
         let mut used = right.support();
         // Gathering the columns in use pays only if it skips most of the cost.
-        if let (Some(x), Pick::Run(start, end)) = (self.direct, rows)
+        if let (Some(x), Pick::Run(start, end)) = (self.direct(), rows)
             && (2 * used.len() > p || vectors <= FEW_VECTORS && READ_COST * used.len() > p)
         {
             let right = right.dense_on(&(0..p).collect::<Vec<_>>())?;

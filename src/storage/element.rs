@@ -1,6 +1,7 @@
 //! The number types of dense x, and reading them as `f64`.
 
-use ndarray::ArrayView2;
+use faer::MatRef;
+use ndarray::{ArrayView2, s};
 
 use super::Pick;
 use crate::linalg::Matrix;
@@ -46,9 +47,29 @@ widening!(f32, i8, u8, i16, i32, i64);
 pub(super) trait Strips: Send + Sync {
     /// `out[.., k] = , which run along or across strips.
     fn read(&self, strips: Pick, within: Pick, shifts: &[f64], along: bool, out: &mut Matrix);
+
+    /// The strips as columns, if faer can multiply them as they are.
+    fn direct(&self) -> Option<MatRef<'_, f64>>;
+}
+
+impl Strips for Matrix {
+    fn direct(&self) -> Option<MatRef<'_, f64>> {
+        Some(self.view())
+    }
+
+    fn read(&self, strips: Pick, within: Pick, shifts: &[f64], along: bool, out: &mut Matrix) {
+        let padded = ArrayView2::from_shape((self.columns(), self.stride()), self.data());
+        let padded = padded.expect("the data are whole columns");
+        padded.slice(s![.., ..self.rows()]).read(strips, within, shifts, along, out);
+    }
 }
 
 impl<T: Element> Strips for ArrayView2<'_, T> {
+    fn direct(&self) -> Option<MatRef<'_, f64>> {
+        let values = T::as_f64(self.as_slice()?)?;
+        Some(MatRef::from_column_major_slice(values, self.ncols(), self.nrows()))
+    }
+
     fn read(&self, strips: Pick, within: Pick, shifts: &[f64], along: bool, out: &mut Matrix) {
         #[inline(always)]
         fn store<T: Element>(

@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use faer::MatMut;
 
-use super::{Layout, Pick, Predictors, Storage, TASK_ENTRIES, WIDEST_TASK};
+use super::{Dense, Layout, Pick, Predictors, Storage, TASK_ENTRIES, WIDEST_TASK};
 use crate::error::{Error, Result};
-use crate::linalg::{Compressed, LINE, row_bands};
+use crate::linalg::{Compressed, LINE, Matrix, row_bands};
 use crate::runtime::memory::{collect, grow, zeros};
 use crate::runtime::{Context, READ_COST};
 
@@ -109,6 +109,17 @@ impl<'a> Csc<'a> {
             starts.push(rows.len());
         }
         Ok(Self { n_rows: self.n_rows, starts, rows: rows.into(), values: values.into() })
+    }
+
+    /// A copy with its zeros written out.
+    pub(crate) fn to_dense(&self, context: &Context) -> Result<Predictors<'static>> {
+        let mut x = Matrix::zeros(self.n_rows, self.shape().1, "a dense copy of x")?;
+        for j in 0..x.columns() {
+            let ((rows, values), column) = (self.column(j), x.col_mut(j));
+            rows.iter().zip(values).for_each(|(&i, &value)| column[i as usize] = value);
+            context.check()?;
+        }
+        Ok(Predictors(Arc::new(Dense::owning(x))))
     }
 
     #[inline(always)]
