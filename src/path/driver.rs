@@ -33,7 +33,7 @@ const STEEPEST_RUN: f64 = 0.2;
 /// Solving a whole run again costs more than carrying this many times the columns.
 const RUN_COLUMNS: usize = 3;
 /// For the same reason, a run is screened as if it went down to this share of its last λ.
-const RUN_MARGIN: f64 = 0.6;
+const RUN_MARGIN: f64 = 0.75;
 
 pub(super) struct Driver<'a> {
     problem: &'a Problem<'a>,
