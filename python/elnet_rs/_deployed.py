@@ -89,7 +89,7 @@ class Model(_Linear):
         With several outputs, a first column says which `class` or `response` each belongs to.
         """
         models, first = self._all, self._all.starts[:-1]
-        terms = np.array([self.feature_names[j] for j in models.columns], object)
+        terms = np.array([_labels.name_at(self._names, j) for j in models.columns], object)
         columns: dict[str, Any] = {}
         if models.n_outputs > 1:
             outputs = np.repeat(self._output_names, np.diff(models.starts) + 1)

@@ -19,6 +19,11 @@ def default_names(p: int) -> Names:
     return tuple(f"x{j}" for j in range(p))
 
 
+def name_at(names: Names | None, j: int) -> str:
+    """That of one column, without making the default names of all."""
+    return names[j] if names else f"x{j}"
+
+
 def names_of(labels: Iterable[Any], argument: str) -> Names:
     names = tuple(map(name_of, labels))
     if len(set(names)) < len(names):

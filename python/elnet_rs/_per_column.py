@@ -86,10 +86,10 @@ def groups(value: Any, columns: Columns) -> Groups | None:
         labels = _spread(labelled[0], np.fromiter(labelled[1], object), name, alone, columns)
     else:
         labels = _widened(np.fromiter(value, object), columns)
-    if len(labels) != columns.size:
-        raise LengthError(name, len(labels), columns.size, "columns")
     if any(_is_collection(label) and not isinstance(label, tuple) for label in labels):
         raise TypeError(f"{name} holds lists: pass a label per column, or a dict of those lists")
+    if len(labels) != columns.size:
+        raise LengthError(name, len(labels), columns.size, "columns")
     names = {each: _labels.name_of(each) for each in labels if not _levels.is_absent(each)}
     return tuple(map(names.get, labels))
 
@@ -121,7 +121,7 @@ def _group_of_each(members: Mapping[Any, Any], columns: Columns) -> dict[Any, An
     for group, listed in members.items():
         for column in listed if _is_collection(listed) else [listed]:
             if columns.names is None and isinstance(column, (int, np.integer)):
-                column = f"x{column}"
+                column = _labels.name_at(None, int(column))
             if group_of.setdefault(column, group) != group:
                 raise ValueError(
                     f"feature_groups has the column {column!r} in both {group_of[column]!r} and "

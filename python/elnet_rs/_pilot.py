@@ -27,11 +27,13 @@ _DELTA_PER_SPREAD = 1.345
 _SPREAD_PER_MEDIAN, _SPREAD_PER_MEAN = 1.4826, 1.2533
 _FOLDS = 5
 _GRID = Grid(None, 16, None, is_plain=False)
+# Without noise δ would fall to rounding level, where the loss has no curvature left to solve by.
+_LEAST_SHARE = 1e-4
 # δ has settled once it moves by less than this share, which is about its own sampling error.
 _SETTLED = 0.05
 _MOST_ROUNDS = 8
 # The pilot's fits only have to rank λ and to give a spread.
-_EPS = 1e-4
+_EPS, _MAXIT = 1e-4, 100
 
 
 def huber(data: InMemory, settings: Settings, alpha: float) -> Huber:
@@ -56,14 +58,14 @@ def huber(data: InMemory, settings: Settings, alpha: float) -> Huber:
         correction=False,
         relax=NOT_RELAXED,
         max_nonzero=None,
-        options=en_options_auto(_EPS, memory_budget=settings.options.memory_budget),
+        options=en_options_auto(_EPS, _MAXIT, memory_budget=settings.options.memory_budget),
     )
+    least = _LEAST_SHARE * delta
     for _ in range(_MOST_ROUNDS):
         before = delta
-        delta = delta_of(_held_out(data, replace(pilot, family=Huber(delta)), alpha, labels))
-        if not delta:
-            return Huber(before)
-        if abs(delta - before) <= _SETTLED * before:
+        fitted = _held_out(data, replace(pilot, family=Huber(delta)), alpha, labels)
+        delta = max(delta_of(fitted), least)
+        if delta == least or abs(delta - before) <= _SETTLED * before:
             break
     return Huber(delta)
 

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._arrays import Floats, Names
+from ._labels import name_at
 from ._options import Options
 from ._warnings import ConvergenceWarning
 
@@ -63,7 +64,7 @@ def outcome(
         f"{lambdas[unsolved].max():.6g}"
     )
     if worst == Status.DIVERGES:
-        listed = ", ".join(repr(names[j] if names else f"x{j}") for j in diverging[:_MOST_NAMED])
+        listed = ", ".join(repr(name_at(names, j)) for j in diverging[:_MOST_NAMED])
         more = f" and {len(diverging) - _MOST_NAMED} more" * (len(diverging) > _MOST_NAMED)
         return Outcome(
             DIVERGES,
