@@ -71,3 +71,37 @@ def run_python(code, **environment):
     )
     assert done.returncode == 0, done.stderr
     return done.stdout.strip()
+
+
+def simulate_family(name, n=90, p=5, seed=0):
+    """x, a y that suits the family, and its keywords. "responses" is the Gaussian with three."""
+    x, y = simulate(n, p, seed)
+    rng, eta = np.random.default_rng(seed + 1), (y - y.mean()) / y.std()
+    responses = {
+        "gaussian": y,
+        "responses": np.column_stack([y, x[:, 3] - y, rng.normal(size=n)]),
+        "binomial": np.where(eta + rng.logistic(size=n) / 2 > 0, "yes", "no"),
+        "poisson": rng.poisson(np.exp(eta)),
+        "gamma": rng.gamma(3, np.exp(eta)),
+        "tweedie": rng.poisson(np.exp(eta)) * rng.gamma(3, size=n),
+        "huber": y + rng.standard_t(2, n),
+        "multinomial": np.array(["b", "c", "a"])[
+            np.digitize(eta + rng.normal(size=n), [-0.5, 0.5])
+        ],
+        "cox": np.column_stack([rng.exponential(np.exp(-eta)).round(1), rng.random(n) < 0.7]),
+    }
+    objects = {"responses": "gaussian", "tweedie": en.Tweedie(1.4), "huber": en.Huber(1.5)}
+    return x, responses[name], {"family": objects.get(name, name)}
+
+
+FAMILIES = [
+    "gaussian",
+    "responses",
+    "binomial",
+    "poisson",
+    "gamma",
+    "tweedie",
+    "huber",
+    "multinomial",
+    "cox",
+]
