@@ -28,7 +28,7 @@ def test_every_message_is_ascii(file):
     tree = ast.parse(file.read_text("utf-8"))
     # Plots draw their own text, so only their errors reach a console.
     raised = [node for node in ast.walk(tree) if isinstance(node, ast.Raise)]
-    parts = raised if file.stem == "_plot" else [tree]
+    parts = raised if file.stem in ("_plot", "_axes") else [tree]
     assert [text for part in parts for text in texts(part) if not text.isascii()] == []
 
 

@@ -223,13 +223,10 @@ class ElnetCV(Stored):
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the error against log λ, with its error bars and both chosen λ, on `ax` or a new figure."""
-        tried = [
-            [f"α = {alpha:g}"] * (len(self.alphas) > 1) + [f"relax = {share:g}"] * any(self._shares)
-            for alpha in self.alphas
-            for share in self._shares
-        ]
-        curves = [(", ".join(k), Curve(*each)) for k, each in zip(tried, self._curves, strict=True)]
-        return _plot.cross_validation(curves, self._winner, self.path._marks, self.measure, ax)
+        curves, marks = [Curve(*curve) for curve in self._curves], self.path._marks
+        return _plot.cross_validation(
+            self.alphas, self._shares, curves, self._winner, marks, self.measure, ax
+        )
 
     def _lambda(self, lam: Any) -> Any:
         if not isinstance(lam, str):

@@ -131,9 +131,21 @@ def _draw(ax: "Axes", lines: _Lines, colours: dict[int, str], labels: int) -> No
 
 
 def cross_validation(
-    curves: list[tuple[str, Curve]], winner: int, marks: Marks, measure: str, ax: "Axes | None"
+    alphas: Floats,
+    shares: tuple[float, ...],
+    tried: list[Curve],
+    winner: int,
+    marks: Marks,
+    measure: str,
+    ax: "Axes | None",
 ) -> "Axes":
-    """Each of `curves` comes with its name in the legend. The `winner` has error bars."""
+    """`tried` has a curve for each α and, within that, each share. The `winner` has error bars."""
+    settings = (
+        [f"α = {alpha:g}"] * (len(alphas) > 1) + [f"relax = {share:g}"] * any(shares)
+        for alpha in alphas
+        for share in shares
+    )
+    curves = list(zip(map(", ".join, settings), tried, strict=True))
     name, curve = curves[winner]
     ax, shown = _axes.prepare(ax, curve.lambdas, curve.n_nonzero)
     ax.errorbar(
