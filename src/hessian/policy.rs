@@ -26,6 +26,8 @@ const NEEDED_DENSE_WORK: usize = 1 << 36;
 /// The share of stored entries from which sparse x is faster as a dense copy, if it is wide or tall.
 const FULL_WIDE: f64 = 0.125;
 const FULL_TALL: f64 = 0.25;
+/// With fewer cells, a fit takes a few milliseconds in either form.
+const WORTH_COPYING: usize = 20_000;
 
 /// The same data, with a dense copy of x if it is too full to gain from being sparse.
 pub fn in_fastest_form<'a>(data: &Data<'a>, context: &Context) -> Result<Data<'a>> {
@@ -33,6 +35,7 @@ pub fn in_fastest_form<'a>(data: &Data<'a>, context: &Context) -> Result<Data<'a
     let full = if n > p { FULL_TALL } else { FULL_WIDE };
     if let Layout::Sparse(x) = data.x.0.layout()
         && data.x.0.entries() as f64 > full * n as f64 * p as f64
+        && n * p >= WORTH_COPYING
         && context.affords(n, p)
     {
         data.x = x.to_dense(context)?;
