@@ -11,6 +11,7 @@ import pytest
 import scipy.sparse as sp
 from family_calls import arguments
 from helpers import SOLVERS
+from sklearn.linear_model import QuantileRegressor
 
 FORMS = {"dense": np.asarray, "sparse": sp.csc_array}
 DIVERGES = 3
@@ -55,3 +56,13 @@ def test_no_error_is_silent(seed, name, form, solver):
         if not case.solvable.all():
             assert fit.status == DIVERGES
             assert family_cases.named_columns(fit.message) == set(case.diverging)
+
+
+def test_huber_with_a_tiny_delta_is_least_absolute_deviations():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(300, 5))
+    y = x[:, 0] + rng.standard_t(2, 300)
+    fit = en.elnet(x, y, 1, family=en.Huber(1e-6), lambdas=0.05 * 1e-6)
+    median = QuantileRegressor(alpha=0.05 / 2).fit(x, y)
+    assert fit.status == 0
+    assert np.abs(fit.coefficients[:, 0] - np.r_[median.intercept_, median.coef_]).max() < 1e-4

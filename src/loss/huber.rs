@@ -45,4 +45,8 @@ impl RowLoss for Huber {
     fn unit(self) -> f64 {
         self.delta
     }
+
+    fn leeway(self, [y, _]: [f64; 2], eta: f64) -> f64 {
+        ((y - eta).abs() / self.delta).max(1.0)
+    }
 }

@@ -59,6 +59,11 @@ pub(crate) trait Loss: Send + Sync {
         1.0
     }
 
+    /// The same for one row, as a multiple of that.
+    fn leeway(&self, _row: usize, _eta: f64) -> f64 {
+        1.0
+    }
+
     /// Whether it may go on falling as η grows without bound.
     fn can_diverge(&self) -> bool {
         true

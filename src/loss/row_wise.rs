@@ -38,6 +38,11 @@ pub trait RowLoss: Copy + Send + Sync + 'static {
     fn unit(self) -> f64 {
         1.0
     }
+
+    /// The same for one row, as a multiple of that.
+    fn leeway(self, _y: [f64; 2], _eta: f64) -> f64 {
+        1.0
+    }
 }
 
 impl<F: RowLoss> Form for F {
@@ -104,6 +109,10 @@ impl<F: RowLoss> Loss for RowWise<F> {
 
     fn unit(&self) -> f64 {
         self.family.unit()
+    }
+
+    fn leeway(&self, row: usize, eta: f64) -> f64 {
+        self.family.leeway([self.y[0][row], self.y[1][row]], eta)
     }
 
     fn can_diverge(&self) -> bool {

@@ -149,13 +149,14 @@ impl ScaledLoss {
         sums
     }
 
-    /// Like `respond` on all rows, for the Hessian there, plus `damping` in every row.
+    /// Like `respond` on all rows, for the Hessian there, plus `damping` over its leeway in every row.
     pub fn curvature(&self, intercepts: &[f64], fits: &mut [f64], damping: f64) -> Curvature<'_> {
         let (n, mut eta) = (self.roots.len(), fits.to_vec());
         self.to_eta(0..n, intercepts, &mut eta);
-        let (coupling, mut diagonal) = (self.loss.coupling(&eta), eta);
+        let (coupling, mut diagonal) = (self.loss.coupling(&eta), eta.clone());
         self.respond(0..n, intercepts, fits, &mut diagonal);
-        diagonal.iter_mut().for_each(|h| *h += damping);
+        let rows = diagonal.iter_mut().zip(eta).zip((0..n).cycle());
+        rows.for_each(|((h, eta), row)| *h += damping / self.loss.leeway(row, eta));
         Curvature { loss: self, diagonal, coupling, damping }
     }
 

@@ -40,6 +40,8 @@ const SMALL_COPY: usize = 1 << 21;
 /// A tall x with no more columns than this is not worth screening.
 const FEW_COLUMNS: usize = 100;
 const NEARLY_WHOLE: f64 = 0.6;
+/// The hardest λ that can be solved, those of nearly piecewise linear losses, take a few hundred steps.
+const MOST_STEPS: usize = 1000;
 
 /// A way to choose the next trial points.
 trait Stepper<'a> {
@@ -105,7 +107,7 @@ impl<'a> ProximalNewton<'a> {
         Ok(Self {
             objective,
             surface: Surface { loss, design, columns },
-            max_steps: solver.max_iterations(),
+            max_steps: solver.max_iterations().min(MOST_STEPS),
             kept: KeptHessian::new(solver),
             lanes: InLanes::new(objective, solver),
             known: Vec::new(),

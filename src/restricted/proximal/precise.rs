@@ -10,7 +10,7 @@ use faer::{Mat, MatRef};
 use super::iterate::{Iterate, Surface};
 use super::model::eliminate_intercepts;
 use crate::design::{Columns, DenseColumns};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::hessian::Coupled;
 use crate::hessian::policy::affords_factor;
 use crate::linalg::kernels::axpy;
@@ -70,7 +70,11 @@ pub fn root(
     Coupled { columns: Arc::new(q), curvature, outputs, scales, cross, means, slopes }
         .fill(0..side, hessian.view_mut())?;
     mirror_lower(hessian.view_mut().transpose_mut());
-    let factor = PivotedCholesky::new(hessian, NEGLIGIBLE_PIVOT * at.curvature, context)?;
+    let factor = match PivotedCholesky::new(hessian, NEGLIGIBLE_PIVOT * at.curvature, context) {
+        // The loss is flat to within rounding, which no factor can mend.
+        Err(Error::Invalid(_)) => return Ok(None),
+        factor => factor?,
+    };
     factor.solve(step.as_mut());
 
     let on_q = factor.root()?;
