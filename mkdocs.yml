@@ -1,12 +1,24 @@
 site_name: elnet-rs
 theme: readthedocs
 nav:
-  - Guide: index.md
-  - Coming from pense, glmnet or scikit-learn: coming-from.md
-  - The three solvers: solvers.md
-  - API reference: api.md
-  - Benchmarks: benchmarks.md
-  - Architecture: architecture.md
+  - Guide:
+      - Overview: index.md
+      - Families: families.md
+      - Groups and several responses: groups.md
+      - Choosing λ and α: choosing.md
+      - Scaling and the correction: scaling.md
+      - Exactness and statuses: exactness.md
+      - Input and raw tables: input.md
+      - Deploying a model: deploying.md
+      - Large data: large-data.md
+  - Reference:
+      - Coming from other libraries: coming-from.md
+      - API reference: api.md
+      - The solvers: solvers.md
+      - Benchmarks: benchmarks.md
+      - Architecture: architecture.md
+validation:
+  anchors: warn
 plugins:
   - search
   - mkdocstrings:

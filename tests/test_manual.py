@@ -4,6 +4,8 @@ import re
 import runpy
 import shutil
 
+import elnet_rs as en
+import elnet_rs.sklearn
 import matplotlib.pyplot as plt
 import pytest
 from helpers import FIXTURES, ROOT, assert_close
@@ -36,6 +38,26 @@ def test_page(page):
     for block in blocks:
         exec(compile(block, page.name, "exec"), variables)
     assert blocks
+
+
+@pytest.mark.parametrize("module", [en, elnet_rs.sklearn], ids=lambda module: module.__name__)
+def test_the_reference_has_every_public_name(module):
+    """Once in the tables, which are read unbuilt, and once as an entry for mkdocstrings."""
+    page = (ROOT / "docs" / "api.md").read_text("utf-8")
+    tables = page[: page.index("\n::: ")]
+    listed = set(re.findall(r"`(\w+)[`(]", tables))
+    entries = set(re.findall(rf"^::: {module.__name__}\.(\w+)$", page, re.MULTILINE))
+    assert set(module.__all__) - listed == set()
+    assert set(module.__all__) == entries
+
+
+def test_train(tmp_path, capsys):
+    """What it prints is what `serve.rs` must print for the record of its command line."""
+    example("train")
+    served = en.Model.from_json((tmp_path / "model.json").read_text("utf-8"))
+    [probability] = served.predict({"age": 41, "plan": "family"})
+    assert float(capsys.readouterr().out) == probability
+    assert 0.2 < probability < 0.45
 
 
 def test_demo(capsys):
