@@ -155,3 +155,34 @@ def test_the_error_for_text_shows_a_cast_that_works(x):
 def test_bad_tables(x, keywords, message):
     with pytest.raises((ValueError, TypeError), match=message):
         fit_of(x, **keywords)
+
+
+def test_a_refit_keeps_numbers_as_numbers_and_may_lack_a_dummy_that_was_named():
+    keywords = {"lambdas": 0.1, "standardize": True}
+    cv = en.elnet_cv(FRAME, Y, 1, cv=3, penalty_factor={"town=a": 0, "town=b": 3}, **keywords)
+    x, y = FRAME[RAW.town != "a"], Y[RAW.town != "a"]
+    expected = en.elnet(x, y, 1, penalty_factor={"town=b": 3}, **keywords)
+    assert_close(cv.refit(x, y).coef(), expected.coef())
+    with pytest.raises(TypeError, match="'age' of type category"):
+        cv.refit(FRAME.astype({"age": "category"}), Y)
+
+
+def test_a_start_may_have_had_other_levels_and_columns():
+    rows = RAW.town != "a"
+    x = FRAME[rows].drop(columns="age").assign(extra=np.arange(rows.sum()))
+    earlier = en.elnet(x.iloc[:, ::-1], Y[rows], 0.5, lambdas=LAMBDAS)
+    for start in (earlier, earlier.model(0.01)):
+        assert_close(fit_of(FRAME, start=start).coef(), fit_of(DUMMIES).coef())
+
+
+def test_a_column_and_its_dummy_cannot_be_in_two_groups():
+    with pytest.raises(ValueError, match="'town=a' in both 'p' and 'q'"):
+        fit_of(FRAME, feature_groups={"p": ["town"], "q": ["town=a", "size"]})
+
+
+def test_a_dict_holds_one_record_or_whole_columns():
+    model = fit_of(FRAME).model(0.01)
+    with pytest.raises(ValueError, match="one value for 'roof' and a column for 'town'"):
+        model.predict(RAW.to_dict("list") | {"roof": "flat"})
+    with pytest.raises(ValueError, match="indexes of x and offset disagree"):
+        model.predict(dict(RAW), offset=RAW.age[::-1])

@@ -11,9 +11,11 @@ import elnet_rs as en
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from helpers import FAMILIES, assert_close, simulate, simulate_family
-from scipy import special
+from matplotlib.figure import Figure
+from scipy import sparse, special
 from sklearn import metrics
 from sklearn.model_selection import StratifiedKFold
 
@@ -55,8 +57,8 @@ def test_predictions_and_residuals_follow_from_the_coefficients(name):
     assert_close(fit.intercepts, fit.coefficients[0], 0)
     slopes = fit.coefficients[1:].reshape(5, -1, 3)
     assert list(fit.n_nonzero) == list(slopes.any(axis=1).sum(axis=0))
-    for k, sparse in enumerate(fit.slopes if offset.ndim == 2 else [fit.slopes]):
-        assert_close(sparse.toarray(), slopes[:, k], 0)
+    for k, stored in enumerate(fit.slopes if offset.ndim == 2 else [fit.slopes]):
+        assert_close(stored.toarray(), slopes[:, k], 0)
     if name != "cox":
         numbers = {"binomial": IS_YES, "multinomial": pd.get_dummies(y.ravel()).values}.get(name, y)
         assert_close(fit.residuals, numbers[..., None] - means, 1e-12)
@@ -110,6 +112,9 @@ TWO_LABELS = {
     "list": (YES_NO.tolist(), ["no", "yes"]),
     "column": (YES_NO[:, None], ["no", "yes"]),
     "frame": (pl.DataFrame({"y": YES_NO}), ["no", "yes"]),
+    "records": (np.rec.fromarrays([YES_NO]), ["no", "yes"]),
+    "sparse": (sparse.csr_array(IS_YES[:, None]), [False, True]),
+    "arrow": (pa.array(YES_NO).dictionary_encode(), ["no", "yes"]),
     "nullable": (pd.Series(IS_YES, dtype="boolean"), [False, True]),
     "tuples": ([("a", int(each)) for each in IS_YES], [("a", 0), ("a", 1)]),
     "dates": (np.datetime64("2020-01-01") + IS_YES, np.datetime64("2020-01-01") + np.arange(2)),
@@ -189,6 +194,8 @@ def test_forms_of_groups():
     ):
         fit = en.elnet(x, y, 1, lambdas=LAMBDAS, feature_groups=groups)
         assert_close(fit.coefficients, expected)
+    alone = en.elnet(X, y, 1, lambdas=LAMBDAS, feature_groups=pa.array([None] * 4 + [1]))
+    assert_close(alone.coefficients, en.elnet(X, y, 1, lambdas=LAMBDAS).coefficients)
 
 
 @pytest.mark.parametrize(("n", "ratio"), [(90, 1e-4), (20, 1e-2)])
@@ -311,6 +318,13 @@ def test_dask_serves_every_gaussian_model():
         ({"y": [*YES_NO[:89], None]}, "y has a missing label at row 89"),
         ({"y": [*YES_NO[:89], np.nan]}, "y has a missing label at row 89"),
         ({"y": YES_NO[1:]}, "y must have one label for each of 90 rows"),
+        ({"y": np.ones((90, 2))}, "y has 2 columns.*trials as weights"),
+        ({"y": np.ones((90, 3)), "family": "multinomial"}, "y has 3 columns.*each count a row"),
+        ({"family": "gaussian"}, "If y holds classes, pass family="),
+        ({"weights": np.zeros(90)}, "weights sum to 0"),
+        ({"feature_groups": [1, "1", 2, 2, 3]}, "labels that read the same"),
+        ({"feature_groups": {1, 2, 3, 4, 5}}, "must be a label per column"),
+        ({"feature_names": set("abcde")}, "a name per column, in order"),
         ({"weights": IS_YES}, "no row of the class 'no' with any weight"),
         ({"family": "multinomial", "y": X[:, 0]}, "no classes"),
         ({"family": "poisson", "y": -np.arange(90)}, "y has the value -1 at row 1"),
@@ -364,3 +378,80 @@ def test_bad_calls():
     ):
         with pytest.raises(ValueError, match=message):
             call()
+
+
+FRAMES = {
+    "pandas": pd.DataFrame,
+    "polars": pl.DataFrame,
+    "lazy": pl.LazyFrame,
+    "arrow": pa.table,
+    "records": lambda columns: np.rec.fromarrays(list(columns.values()), names=list(columns)),
+    "dask": lambda columns: dd.from_pandas(pd.DataFrame(columns), npartitions=2),
+}
+
+
+def columns_of(matrix, order):
+    """Those of `matrix` are a, b and c."""
+    return {name: matrix[:, "abc".index(name)] for name in order}
+
+
+@pytest.mark.parametrize("form", FRAMES)
+@pytest.mark.parametrize("name", ["multinomial", "responses"])
+def test_offsets_are_matched_with_the_outputs_that_they_name(name, form):
+    x, y, keywords = problem(name)
+    matrix, keywords["lambdas"] = keywords.pop("offset"), 0.05
+    expected = en.elnet(x, y, 1, offset=matrix, xtest=x, offset_test=matrix, **keywords)
+    y = FRAMES[form](columns_of(y, "abc")) if name == "responses" else y
+    offset = FRAMES[form](columns_of(matrix, "cab"))
+    fit = en.elnet(x, y, 1, offset=offset, xtest=x, offset_test=offset, **keywords)
+    assert_close(fit.coefficients, expected.coefficients)
+    assert_close(fit.predictions, expected.predictions)
+    row = pd.DataFrame(columns_of(matrix, "cab")).iloc[4]
+    assert_close(fit.predict(x[4], offset=row), expected.predictions[4:5])
+    with pytest.raises(ValueError, match="offset is missing the column 'b'"):
+        fit.predict(x, offset=FRAMES[form](columns_of(matrix, "ca") | {"d": matrix[:, 1]}))
+
+
+def test_offsets_of_dask_responses_are_matched_too():
+    x, y, keywords = problem("responses")
+    lazy = [
+        FRAMES["dask"](columns_of(*each))
+        for each in ((x, "abc"), (y, "abc"), (keywords["offset"], "bca"))
+    ]
+    fit = en.elnet(lazy[0], lazy[1], 1, lambdas=0.05, offset=lazy[2])
+    assert_close(fit.coef(), en.elnet(x[:, :3], y - keywords["offset"], 1, lambdas=0.05).coef())
+
+
+def test_offsets_that_are_merely_numbered_go_by_position():
+    x, y, keywords = problem("multinomial")
+    expected = en.elnet(x, y, 1, lambdas=0.05, **keywords)
+    keywords["offset"] = pd.DataFrame(keywords["offset"])
+    fit = en.elnet(x, 1.0 + np.unique(y, return_inverse=True)[1], 1, lambdas=0.05, **keywords)
+    assert_close(fit.coefficients, expected.coefficients)
+    assert fit.to_frame()["class"].tolist() == [1, 2, 3]
+    assert set(fit.model().to_frame()["class"]) == {1, 2, 3}
+    assert fit.plot(Figure().add_subplot(), output=2).get_title() == "Class: 2.0"
+
+
+@pytest.mark.parametrize("name", ["binomial", "multinomial", "responses"])
+def test_a_refit_keeps_the_order_of_classes_and_responses(name):
+    x, y, keywords = simulate_family(name)
+    if name == "responses":
+        first, y = (pd.DataFrame(columns_of(y, order)) for order in ("cab", "abc"))
+    else:
+        first = pd.Categorical(y, np.roll(np.unique(y), 1))
+    cv = en.elnet_cv(x, first, 1, cv=3, lambdas=0.05, **keywords)
+    assert_close(cv.refit(x, y).model().predict(x), cv.predict(x))
+
+
+def test_a_refit_warns_at_the_line_that_called_it():
+    cv = en.elnet_cv(X, IS_YES, 1, cv=3, lambdas=0.1, **BINOMIAL)
+    with pytest.warns(en.ConvergenceWarning, match="diverge") as caught:
+        cv.refit(X, X[:, 0] > 0, 0)
+    assert [each.filename for each in caught] == [__file__]
+
+
+def test_a_tuple_may_be_the_stratum_of_all_rows():
+    strata = [("ward", k % 2) for k in range(len(X))]
+    model = en.elnet(X, TIMES, 1, lambdas=0.05, family="cox", strata=strata).model()
+    assert_close(model.survival(X[1:4:2], 1, ("ward", 1)), model.survival(X, 1, strata)[1:4:2], 0)

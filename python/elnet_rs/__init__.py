@@ -7,8 +7,9 @@ from ._cv_result import ElnetCV
 from ._deployed import Model
 from ._families import Cox, Family, Huber, Multinomial, Tweedie
 from ._fit import elnet, lars_path
+from ._lars_result import LarsPath
 from ._options import Options, en_options_aug_lars, en_options_auto, en_options_dal
-from ._results import ElnetFit, LarsPath
+from ._results import ElnetFit
 from ._stability import stability
 from ._stability_result import Stability
 from ._warnings import ConvergenceWarning, CorrectionWarning, GridWarning

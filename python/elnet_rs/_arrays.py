@@ -31,6 +31,12 @@ def is_sparse(value: Any) -> bool:
     return sparse is not None and sparse.issparse(value)
 
 
+def record_fields(value: Any) -> dict[str, NDArray[Any]] | None:
+    """The columns of a record array, by name."""
+    names = value.dtype.names if isinstance(value, np.ndarray) else None
+    return None if names is None else {name: value[name] for name in names}
+
+
 def is_missing(value: Any) -> bool:
     return _stands_for_missing(type(value))
 

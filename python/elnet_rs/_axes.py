@@ -22,12 +22,12 @@ _LINE_HEIGHT = 0.18
 Marks: TypeAlias = tuple[tuple[str, float], ...]
 
 
-def panels(count: int) -> "list[Axes]":
-    """The axes of a new figure, in as few columns as keep it from being tall."""
+def panels(count: int, height: float = 4.4) -> "list[Axes]":
+    """The axes of a new figure, in as few columns as keep it from being tall. `height` is a lone one's."""
     pyplot = require("matplotlib.pyplot", "plot")
     columns = count if count <= 3 else 2 if count == 4 else 3
     rows = math.ceil(count / columns)
-    size = (7, 4.4) if count == 1 else (4.6 * columns, 3.4 * rows)
+    size = (7, height) if count == 1 else (4.6 * columns, 3.4 * rows)
     figure = pyplot.figure(figsize=size, layout="constrained")
     return [figure.add_subplot(rows, columns, k + 1) for k in range(count)]
 

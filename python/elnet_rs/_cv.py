@@ -6,14 +6,12 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from ._arrays import vector
-from ._checks import mix
+from ._arguments import set_up, warm_start
 from ._chosen import require_own_scaling
 from ._curve import choose, still_falling
 from ._cv_result import ElnetCV
 from ._families import Family
-from ._fit import set_up, warm_start
-from ._grid import Grid
+from ._grid import Grid, mixes
 from ._measures import Measure
 from ._options import Options
 from ._report import Report, warn
@@ -90,9 +88,7 @@ def elnet_cv(
         relax: A share, a list of shares to choose from, or `True` for 0, ¼, ½, ¾ and 1.
     """
     arguments = dict(locals())
-    alphas = [mix(value) for value in vector(alpha, "alpha", "position").tolist()]
-    if not alphas:
-        raise ValueError("alpha is empty, but must have at least one value")
+    alphas = mixes(alpha, "alpha")
     shuffle, setup = Shuffle.checked(cv, repeats, seed), set_up(arguments, max(alphas))
     settings = setup.settings
     grid = Grid.checked(lambdas, nlambda, lambda_min_ratio, setup.is_plain)

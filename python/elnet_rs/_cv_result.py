@@ -13,10 +13,10 @@ from ._chosen import ChosenLambda
 from ._curve import Curve
 from ._deployed import Model
 from ._families import Family
-from ._fit import elnet
-from ._per_column import Columns
+from ._refit import refit
+from ._report import warn
 from ._results import ElnetFit
-from ._source import same_columns
+from ._rows import Given
 from ._stored import Stored
 
 if TYPE_CHECKING:
@@ -177,36 +177,16 @@ class ElnetCV(Stored):
 
         Args:
             x: The new rows. The columns of a frame are matched by name.
-            y: Their response.
+            y: Their response. Classes, or the columns of a frame, keep the order that they had.
             lam: `"opt"`, `"1se"` or any λ.
             weights: Their weights, which must be given if the cross-validation had any.
             offset: Their offset, likewise.
             strata: Their strata, likewise.
         """
-        path, lam = self.path, self._lambda(lam)
-        if weights is None and "weights" in path._given:
-            raise ValueError(
-                "the cross-validation had weights, so refit needs weights for its rows too, on the "
-                "same scale"
-            )
-        per_row = {"weights": weights, "offset": offset, "strata": strata}
-        if absent := [name for name in path._given if per_row.get(name, ()) is None]:
-            raise ValueError(f"the cross-validation had {absent[0]}, so refit needs that too")
-        if lost := [name for name in path._given if name not in (*self._settings, *per_row)]:
-            raise ValueError(
-                f"this result was stored without its {' and '.join(lost)}. To fit it again: "
-                f"{path._refit_call(lam)}"
-            )
-        settings: dict[str, Any] = self._settings | {
-            "intercept": path.intercept,
-            "standardize": path.standardize,
-            "correction": path.correction,
-            "family": path.family,
-            "relax": path.relax,
-            "max_nonzero": None,
-        }
-        x = same_columns(x, Columns(path._all.n_columns, path._names, path._levels))
-        return elnet(x, y, self.alpha_opt, lambdas=lam, **per_row, **settings)
+        given = Given(x, y, weights, offset, strata)
+        fit = refit(self.path, self._settings, given, self._lambda(lam))
+        warn(fit, fit.status, fit.message)
+        return fit
 
     def to_frame(self) -> Any:
         """One row per α and λ: `alpha`, `lambda`, `cv_mean`, `cv_se` and `n_nonzero`.

@@ -1,7 +1,7 @@
 """Dask arrays and frames: one pass reduces each block to moments, which merge."""
 
 import functools
-from collections.abc import Callable, Iterator, Sized
+from collections.abc import Iterator, Sized
 from dataclasses import dataclass, field
 from itertools import accumulate
 from typing import Any, NamedTuple, TypeAlias
@@ -9,21 +9,20 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from . import _blocks, _core, _encoding, _features, _frames, _input, _labels, _response, _rows
-from ._arrays import Floats, Indices, Names, is_sparse
-from ._blocks import Partition
-from ._blocks import is_lazy as is_lazy
+from ._arrays import Indices, Names, is_sparse
+from ._blocks import Partition, is_lazy
 from ._errors import (
     InputError,
-    InputTypeError,
     InputValueError,
     LengthError,
-    NumberAsTextError,
     RowLabelError,
     reworded,
+    to_report,
 )
 from ._extras import require
 from ._features import Feature, Levels
 from ._levels import distinct, portable
+from ._rows import Given
 from ._splits import Shuffle, require_two_folds
 
 _FAN_IN = 4
@@ -49,11 +48,8 @@ class Summary:
 
     def note(self, fault: InputError | None) -> None:
         """Takes a fault in the rows that come next."""
-        if fault is None:
-            return
-        says_more = isinstance(self.fault, NumberAsTextError) and type(fault) is InputTypeError
-        if self.fault is None or says_more:
-            self.fault = fault.moved_down(self.n_rows)
+        if fault is not None:
+            self.fault = to_report(self.fault, fault.moved_down(self.n_rows))
 
 
 class Plan(NamedTuple):
@@ -85,26 +81,26 @@ class Block(NamedTuple):
 class Blocks:
     """Training data in Dask blocks of whole rows."""
 
-    def __init__(
-        self, x: Any, y: Any, weights: Any, offset: Any, feature_names: Any, memory_budget: int
-    ) -> None:
-        self._dask = require("dask", "dask")
-        x = _blocks.as_matrix(x)
-        self._constant_offset: Any = offset if np.isscalar(offset) else None
-        offset = offset if self._constant_offset is None else None
-        self._arguments = {"x": x, "y": y, "weights": weights, "offset": offset}
-        self._budget = memory_budget
+    def __init__(self, given: Given, memory_budget: int) -> None:
+        self._dask, self._budget = require("dask", "dask"), memory_budget
+        x, y, offset = _blocks.as_matrix(given.x), given.y, given.offset
+        if given.outcomes is not None:
+            y = _response.by_outcome(y, given.outcomes, len(given.outcomes), "y")
         features = None if _blocks.column_labels(x) is None else _features_of(x)
         self.names: Names | None = None if features is None else _features.names_of(features)
         self.levels = _features.levels_of(features or [])
         self.n_columns: int = x.shape[-1] if self.names is None else len(self.names)
-        if feature_names is not None:
-            self.names = _encoding.given_names(feature_names, self.n_columns, self.names)
+        if given.feature_names is not None:
+            self.names = _encoding.given_names(given.feature_names, self.n_columns, self.names)
         # The rows of a Dask frame are not counted until it is read.
         shape: Any = (None, *y.shape[1:]) if is_lazy(y) else np.shape(y)
         self.n_outputs: int = shape[1] if _response.has_several_columns(shape, None) else 1
         self.outcomes = _response.response_names(y) if self.n_outputs > 1 else None
         self._responses = list(y.columns) if is_lazy(y) and self.outcomes is not None else None
+        self._constant_offset: Any = offset if np.isscalar(offset) else None
+        offset = offset if self._constant_offset is None else None
+        offset = _response.by_outcome(offset, self.outcomes, self.n_outputs, "offset")
+        self._arguments = {"x": x, "y": y, "weights": given.weights, "offset": offset}
         _require_room(1, self.n_columns, memory_budget)
         # How many moments or Gram matrices the budget holds.
         self.room: int = memory_budget // (8 * (self.n_columns + 1) ** 2)
@@ -283,7 +279,7 @@ def _moments(plan: Plan, block: Block) -> Iterator[tuple[Key, _core.Moments]]:
     if is_sparse(table.values):
         table = _input.table(table.values.toarray())
     _labels.require_same_index({"x": _labels.pandas_index(x), "cv": _labels.pandas_index(labels)})
-    rows = _rows.read(table, y, weights, plan.offset if offset is None else offset)
+    rows = _rows.read(Given(table, y, weights, plan.offset if offset is None else offset))
     # Side by side, the scheduler runs one block per core.
     runtime = _core.Runtime(0 if plan.in_turn else 1, plan.memory_budget, None)
     repeats = cv(n) if callable(cv) else [np.zeros(n, np.int8) if cv is None else cv]
@@ -308,38 +304,5 @@ def _each_fold(rows: _rows.Rows, codes: Indices) -> Iterator[tuple[_rows.Rows, I
         yield rows, np.zeros_like(codes)
     for code in range(codes.max() + 1):
         at = np.flatnonzero(codes == code)
-        part = _rows.read(x[at], *(None if each is None else each[at] for each in others))
+        part = _rows.read(Given(x[at], *(None if each is None else each[at] for each in others)))
         yield part, np.zeros_like(at)
-
-
-def stack_blocks(
-    x: Any,
-    predict: Callable[[Any, Names | None, str], Floats],
-    names: Names | None,
-    arguments: tuple[str, str],
-    offset: Any,
-) -> tuple[Floats, Any]:
-    """The predictions for each block of rows of `x`, stacked, and `offset` from the same pass."""
-    argument, offset_name = arguments
-    x, delayed = _blocks.as_matrix(x), require("dask", "dask").delayed
-    if names is None and (labels := _blocks.column_labels(x)) is not None:
-        # The fit has no names, but the blocks must still agree with each other.
-        names = _labels.names_of(labels, argument)
-    lazy = _blocks.partitions({argument: x, offset_name: None if np.isscalar(offset) else offset})
-    tasks = [delayed(_attempt)(predict, block, names, argument) for block in lazy[argument].blocks]
-    results, pieces = _blocks.compute(tasks, lazy[offset_name].blocks if is_lazy(offset) else [])
-    seen = Summary()
-    for n_rows, result in results:
-        seen.note(result if isinstance(result, InputError) else None)
-        seen.n_rows += n_rows
-    if seen.fault is not None:
-        raise seen.fault
-    links = np.asfortranarray(np.vstack([result for _, result in results]))
-    return links, np.concatenate(pieces) if pieces else offset
-
-
-def _attempt(predict: Callable[..., Floats], block: Any, *more: Any) -> tuple[int, Any]:
-    try:
-        return block.shape[0], predict(block, *more)
-    except InputError as fault:
-        return block.shape[0], fault.with_traceback(None)

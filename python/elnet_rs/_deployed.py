@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _core, _features, _frames, _labels, _levels
+from . import _core, _features, _frames, _input, _labels, _levels
 from ._arrays import Floats, vector
 from ._checks import word
 from ._families import Cox
@@ -75,9 +75,12 @@ class Model(_Linear):
         if strata is not None:
             if not self._strata:
                 raise ValueError("the model was fitted without strata, so it takes none")
-            indexes = {"x": _labels.pandas_index(x), "strata": _labels.pandas_index(strata)}
+            indexes = {"x": _input.row_index(x), "strata": _labels.pandas_index(strata)}
             _labels.require_same_index(indexes)
-            is_one = isinstance(strata, str) or not hasattr(strata, "__len__")
+            strata = strata[()] if isinstance(strata, np.ndarray) else strata
+            is_one = isinstance(strata, (str, bytes)) or not hasattr(strata, "__len__")
+            if isinstance(strata, tuple):
+                is_one = _levels.places([strata], self._strata)[0] >= 0
             strata, remark = [strata] * len(links) if is_one else strata, ", which has no baseline"
             codes = _levels.among(strata, self._strata, "strata", len(links), remark)
         curves = self._native.survival(links, codes, vector(times, "times", "position"))
@@ -92,7 +95,7 @@ class Model(_Linear):
         terms = np.array([_labels.name_at(self._names, j) for j in models.columns], object)
         columns: dict[str, Any] = {}
         if models.n_outputs > 1:
-            outputs = np.repeat(self._output_names, np.diff(models.starts) + 1)
+            outputs = np.repeat(np.array(self._output_labels, object), np.diff(models.starts) + 1)
             columns[self._output_kind] = outputs.tolist()
         if isinstance(self.family, Cox):
             columns |= {"term": terms.tolist(), "coefficient": models.values}

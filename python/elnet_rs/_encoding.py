@@ -16,7 +16,7 @@ from ._input import Table
 # Dense columns are the faster ones, unless nearly all of a large matrix would be zeros.
 _DENSE_COLUMNS_PER_FEATURE = 5
 _DENSE_ENTRIES = 2**20
-_UNSEEN = ". To predict as if it had none of the known levels, pass unseen='zero'"
+_UNSEEN = ". To predict as if it had none of the known levels, call predict with unseen='zero'"
 _CASTS = {
     "pandas": 'x.astype(dict.fromkeys(x.select_dtypes(exclude=["number", "bool"]), "category"))',
     "polars": "x.with_columns(pl.col(pl.String).cast(pl.Categorical))",
@@ -26,7 +26,7 @@ _CASTS = {
 
 
 def training(x: Any, feature_names: Any = None, categorical: Collection[str] = ()) -> Table:
-    """Reads `x` for a fit. The columns named in `categorical` are that, whatever their type."""
+    """Reads `x` for a fit. If any are named, just those columns are `categorical`."""
     if _levels.is_categorical(x) and hasattr(x, "to_frame"):
         x = x.to_frame()
     if (frame := _input.frame_of(x, "x")) is None:
@@ -42,8 +42,10 @@ def training(x: Any, feature_names: Any = None, categorical: Collection[str] = (
 
 def given_names(feature_names: Any, p: int, own: Names | None) -> Names:
     """The user's names for `p` columns, which may have their `own`."""
-    if isinstance(feature_names, str) or not hasattr(feature_names, "__iter__"):
-        raise TypeError(f"feature_names must hold a name per column, not {feature_names!r}")
+    if isinstance(feature_names, (str, set, frozenset)) or not hasattr(feature_names, "__iter__"):
+        raise TypeError(
+            f"feature_names must hold a name per column, in order, not {feature_names!r}"
+        )
     names = _labels.names_of(feature_names, "feature_names")
     if own not in (None, names):
         raise ValueError("feature_names is for arrays: x is a frame, so rename its columns")
@@ -53,12 +55,13 @@ def given_names(feature_names: Any, p: int, own: Names | None) -> Names:
 
 
 def _of_frame(frame: Any, categorical: Collection[str]) -> Table:
-    names, found = _labels.names_of(frame.columns, "x"), set(_frames.categorical_columns(frame))
-    found.update(j for j, name in enumerate(names) if name in categorical)
+    names = _labels.names_of(frame.columns, "x")
+    found = [j for j, name in enumerate(names) if name in categorical]
+    found = found or _frames.categorical_columns(frame)
     if not found or not len(frame):
         return _input.table(frame.to_native())
     features, codes = [Feature(name) for name in names], {}
-    for j in sorted(found):
+    for j in found:
         with _in_column(j, names[j]):
             values, codes[j] = _levels.distinct(_frames.column(frame, j), "x", len(frame))
         features[j] = Feature(names[j], tuple(map(_levels.portable, values)))

@@ -67,6 +67,12 @@ class NumberAsTextError(InputTypeError):
     """Text such as "1.5". Any other bad cell says more: it may be what made text of the column."""
 
 
+def to_report(earlier: InputError | None, later: InputError) -> InputError:
+    """Which of the faults in two blocks of rows the user should see."""
+    says_more = isinstance(earlier, NumberAsTextError) and type(later) is InputTypeError
+    return later if earlier is None or says_more else earlier
+
+
 @dataclass(eq=False, repr=False)
 class LengthError(InputError, ValueError):
     """An argument that is not as long as x has rows, or columns."""

@@ -1,26 +1,20 @@
 """Paths: on a grid of λ, and through the knots of LARS."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
 
-from . import _pilot
+from ._arguments import set_up, warm_start
 from ._checks import mix, number
 from ._chosen import require_own_scaling
-from ._deployed import Model
-from ._families import Family, Huber
+from ._families import Family
 from ._grid import Grid
-from ._labels import positions
+from ._lars_result import LarsPath
 from ._options import Options, en_options_aug_lars, resolve
-from ._path import Start
-from ._per_column import slopes_among
 from ._report import Report, warn
-from ._results import ElnetFit, LarsPath
-from ._settings import Settings
-from ._setup import Job, Setup
-from ._source import InMemory, Source, read
+from ._results import ElnetFit
+from ._setup import Job
 
 
 def elnet(
@@ -73,7 +67,8 @@ def elnet(
         family: `"gaussian"`, `"binomial"`, `"poisson"`, `"gamma"`, `"huber"`, `"multinomial"` or
             `"cox"`; or `Tweedie(power)`, `Huber(delta)`, `Multinomial(grouped)` or `Cox(ties)`.
         offset: A known part of the linear predictor, such as the logarithm of exposure: one
-            number per row (n × K for K outputs). Predictions then need one too.
+            number per row, or n × K for K outputs, where a frame's columns are matched with the
+            classes or responses that they name. Predictions then need one too.
         offset_test: That of `xtest`.
         strata: For Cox's model, a label per row. Each stratum has a baseline hazard of its own.
         feature_groups: Columns that enter and leave together: a label per column (`None` stands
@@ -107,7 +102,7 @@ def elnet(
         upper: Upper bounds on the slopes, at least 0, in the same forms.
         max_nonzero: End the path before the first λ with more non-zero slopes than this.
         start: An earlier fit or model, or a vector of coefficients (with or without the
-            intercept), to save time. LARS ignores it.
+            intercept), to save time. Named columns are matched by name. LARS ignores it.
         residuals: Whether to compute the n × L residuals.
         threads: The most threads to use. The default is all cores, where that pays.
         progress: Whether to show a progress bar. By default one appears on a terminal or in a
@@ -118,63 +113,35 @@ def elnet(
         TypeError: For input that does not hold real numbers.
         MemoryError: For work that does not fit in memory.
     """
+    fit = fit_path(locals())
+    warn(fit, fit.status, fit.message)
+    return fit
+
+
+def fit_path(arguments: Mapping[str, Any]) -> ElnetFit:
+    """`elnet` of these arguments, without its warnings."""
+    alpha, relax, lambdas = mix(arguments["alpha"]), arguments["relax"], arguments["lambdas"]
     if relax is True or not isinstance(relax, (int, float, np.number)):
         raise TypeError(
             f"relax must be one share from 0 to 1, not {relax!r}. elnet_cv chooses among several"
         )
-    setup = set_up(locals(), alpha := mix(alpha))
-    grid = Grid.checked(lambdas, nlambda, lambda_min_ratio, setup.is_plain)
+    setup = set_up(arguments, alpha)
+    grid = Grid.checked(
+        lambdas, arguments["nlambda"], arguments["lambda_min_ratio"], setup.is_plain
+    )
     require_own_scaling(lambdas, setup.settings, "elnet", alpha)
-    report, [share] = Report(setup, xtest, offset_test), setup.settings.relax
+    report = Report(setup, arguments["xtest"], arguments["offset_test"])
+    start, [share] = warm_start(arguments["start"], setup.data), setup.settings.relax
 
     def work() -> ElnetFit:
         problem = setup.problem()
         wanted = grid.of(problem, alpha)
         setup.progress.expect(len(wanted))
-        path = setup.path(Job(problem, alpha, wanted, warm_start(start, setup.data)))
+        path = setup.path(Job(problem, alpha, wanted, start))
         path = setup.finish(problem, path, path.lambdas * (1 - alpha), share)
         return report.fit(ElnetFit, problem, path, len(wanted), alpha=alpha, relax=share)
 
-    fit = setup.run(work)
-    warn(fit, fit.status, fit.message)
-    return fit
-
-
-def set_up(arguments: Mapping[str, Any], alpha: float) -> Setup:
-    """The data and the settings among the `locals()` of a public function, with δ if it takes one."""
-    settings = Settings.among(arguments)
-    data = read(
-        arguments["x"],
-        arguments["y"],
-        arguments["weights"],
-        settings.options.memory_budget,
-        family=settings.family,
-        offset=arguments.get("offset"),
-        strata=arguments.get("strata"),
-        feature_names=arguments.get("feature_names"),
-    )
-    if isinstance(settings.family, Huber) and settings.family.delta is None:
-        assert isinstance(data, InMemory)
-        settings = settings.for_outputs(data.n_outputs)
-        settings = replace(settings, family=_pilot.huber(data, settings, alpha))
-    return Setup(data, settings)
-
-
-def warm_start(start: Any, data: Source) -> Start:
-    """The user's `start`, as the core takes it."""
-    if start is None:
-        return None
-    start = getattr(start, "path", start)
-    if not isinstance(start, (ElnetFit, Model)):
-        return slopes_among(start, "start", data.columns, data.n_outputs)
-    models, theirs = start._all, start._names
-    if data.names and theirs and theirs != data.names and set(theirs) == set(data.names):
-        models = models.moved(positions(theirs, data.names, "x"))
-    return (
-        (start.lambdas, models)
-        if isinstance(start, ElnetFit)
-        else models.dense()[1:, ..., 0].ravel()
-    )
+    return setup.run(work)
 
 
 def lars_path(

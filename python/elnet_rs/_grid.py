@@ -1,4 +1,4 @@
-"""The values of λ to solve at."""
+"""The values of λ and α to solve at."""
 
 import math
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ import numpy as np
 
 from . import _core
 from ._arrays import Floats, vector
-from ._checks import count, number
+from ._checks import count, mix, number
 
 # λ_max grows without bound as α falls, while the path that matters does not move.
 LEAST_ALPHA = 1e-3
@@ -84,3 +84,11 @@ def _ridge_top(problem: _core.Problem) -> float:
     variances, _, ridge_weights = problem.column_stats()
     penalised = ridge_weights > 0
     return float((variances[penalised] / ridge_weights[penalised]).sum() / RIDGE_DEGREES_OF_FREEDOM)
+
+
+def mixes(value: Any, name: str) -> list[float]:
+    """One share of the lasso, or several."""
+    ratios = [mix(ratio, name) for ratio in vector(value, name, "position").tolist()]
+    if not ratios:
+        raise ValueError(f"{name} is empty, but must have at least one value")
+    return ratios

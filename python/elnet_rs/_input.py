@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _core, _frames, _labels
-from ._arrays import Names, is_sparse, library, real_array
+from ._arrays import Names, is_sparse, library, real_array, record_fields
 from ._errors import InputValueError, reworded
 from ._features import Levels
 
@@ -54,6 +54,14 @@ def table(
         if width not in (None, x.shape[1]):
             raise InputValueError("x", f"has {x.shape[1]} columns, but the fit has {width}")
         return Table(_sparse(x) if is_sparse(x) else _dense(x), x, names, backend, index)
+
+
+def row_index(value: Any) -> Any:
+    """The pandas index of a table, a frame, a Series or a dict of Series, if it has one."""
+    if isinstance(value, Table):
+        return value.index
+    columns = value.values() if type(value) is dict else [value]
+    return next((each.index for each in columns if hasattr(each, "iloc")), None)
 
 
 def _is_series(value: Any) -> bool:
@@ -143,6 +151,8 @@ def per_row(value: Any, name: str) -> NDArray[Any]:
     """Frames are read as x is, and so is a Polars Series, whose types NumPy may not have."""
     if library(value) == "polars" and _is_series(value) and value.dtype.is_numeric():
         return per_row(value.to_frame(), name)[:, 0]
+    if (fields := record_fields(value)) is not None:
+        return np.column_stack([real_array(each, name, ("row",)) for each in fields.values()])
     if hasattr(type(value), "columns"):
         value = _unframed(value, name, None)[0]
     return real_array(value, name, ("row",))

@@ -1,14 +1,14 @@
 """Labels of any type as numbers: classes, strata, folds, and the levels of a categorical column."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from . import _frames, _labels
-from ._arrays import Indices, is_missing, library
+from ._arrays import Indices, is_missing, is_sparse, library, record_fields
 from ._errors import InputTypeError, InputValueError
 
 # A label as JSON can hold it.
@@ -26,6 +26,10 @@ def distinct(labels: Any, name: str, n: int) -> Coded:
     """Reads one label for each of `n` rows. Categories that no row has are left out."""
     if (frame := _frames.as_frame(labels)) is not None and frame.shape[1] == 1:
         labels = _frames.column(frame, 0)
+    elif len(fields := record_fields(labels) or {}) == 1:
+        [labels] = fields.values()
+    elif is_sparse(labels) and labels.shape in ((n,), (n, 1)):
+        labels = labels.toarray()
     declared = _declared(labels)
     array = _as_array(labels) if declared is None else declared.codes
     array = array[:, 0] if array.shape == (n, 1) else array
@@ -74,8 +78,8 @@ def _declared(labels: Any) -> Coded | None:
     if arrow.type.ordered:
         return Coded(values, codes)
     # An unordered dictionary lists its values as the rows happened to bring them.
-    values, places = distinct(values, "the dictionary", len(values))
-    return Coded(values, np.append(places, -1)[codes])
+    values, ranks = distinct(values, "the dictionary", len(values))
+    return Coded(values, np.append(ranks, -1)[codes])
 
 
 def _as_array(labels: Any) -> NDArray[Any]:
@@ -100,8 +104,8 @@ def _of_objects(array: NDArray[Any], name: str) -> Coded:
     except TypeError:
         # Labels of mixed type have no order, but their names do.
         values = sorted(seen, key=_labels.name_of)
-    places = {value: k for k, value in enumerate(values)}
-    return Coded(np.fromiter(values, object), np.fromiter(map(places.get, array), np.intp))
+    ranks = {value: k for k, value in enumerate(values)}
+    return Coded(np.fromiter(values, object), np.fromiter(map(ranks.get, array), np.intp))
 
 
 def is_absent(label: Any) -> bool:
@@ -124,11 +128,16 @@ def portable(label: Any) -> Level:
     return value if fits else _labels.name_of(value)
 
 
-def place_of(label: Any, places: dict[Level, int]) -> int:
-    """Where a label of the same value is among portable ones, or -1."""
-    if (place := places.get(portable(label))) is not None:
-        return place
-    return next((places[k] for k in map(portable, _labels.equals(label)) if k in places), -1)
+def places(labels: Iterable[Any], known: Sequence[Level]) -> Indices:
+    """For each of `labels`, where one of the same value is among `known`, or -1."""
+    at = {level: k for k, level in enumerate(known)}
+
+    def place(label: Any) -> int:
+        if (exact := at.get(portable(label))) is not None:
+            return exact
+        return next((at[k] for k in map(portable, _labels.equals(label)) if k in at), -1)
+
+    return np.fromiter(map(place, labels), np.intp)
 
 
 def among(
@@ -136,8 +145,7 @@ def among(
 ) -> Indices:
     """Each row's index into `known`. Any other label is -1, or an error that ends in the remark."""
     values, codes = distinct(labels, name, n)
-    places = {level: k for k, level in enumerate(known)}
-    found: Indices = np.array([place_of(value, places) for value in values], np.intp)[codes]
+    found: Indices = places(values, known)[codes]
     if unseen_remark is not None and (found < 0).any():
         row = int(found.argmin())
         finding = f"has the unseen level {portable(values[codes[row]])!r}"

@@ -79,6 +79,12 @@ class _Linear(Stored):
         return tuple(str(portable(outcome)) for outcome in outcomes)
 
     @property
+    def _output_labels(self) -> list[Level]:
+        """For a frame's column, which takes one type: classes as they came if they can be."""
+        labels = [] if self.classes is None else [portable(label) for label in self.classes]
+        return labels if len(set(map(type, labels))) == 1 else list(self._output_names)
+
+    @property
     def _output_kind(self) -> str:
         return "class" if self.family._classifies else "response"
 
@@ -89,7 +95,7 @@ class _Linear(Stored):
             self._names,
             self._levels,
             self._needs_offset,
-            self.classes,
+            self.classes if self.family._classifies else self._outcomes,
             is_deployed,
         )
 

@@ -7,9 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _core, _input
-from ._arrays import Floats, Indices, Names
-from ._errors import reworded
+from . import _core
+from ._arrays import Floats, Indices
 from ._options import MEMORY_BUDGET
 
 RUNTIME = _core.Runtime(0, MEMORY_BUDGET, None)
@@ -79,11 +78,15 @@ class Models(NamedTuple):
             values=np.concatenate([part.values for part in parts]),
         )
 
-    def moved(self, places: list[int]) -> "Models":
-        """The same models, for an x that has column j at `places[j]`."""
-        columns = np.array(places, np.intp)[self.columns]
-        order = np.lexsort((columns, self._owners()))
-        return self._replace(columns=columns[order], values=self.values[order])
+    def moved(self, places: list[int], n_columns: int) -> "Models":
+        """The same models, for an x that has column j at `places[j]`, or lacks it if that is -1."""
+        columns, owners = np.array(places, np.intp)[self.columns], self._owners()
+        order = np.lexsort((columns, owners))
+        kept = order[columns[order] >= 0]
+        starts = owners[kept].searchsorted(np.arange(len(self.starts)))
+        return self._replace(
+            starts=starts, columns=columns[kept], values=self.values[kept], n_columns=n_columns
+        )
 
     def towards(self, target: "Models", share: float) -> "Models":
         """Each model, moved by `share` of the way to its `target`."""
@@ -117,11 +120,6 @@ class Models(NamedTuple):
         else:
             x.predict(self, None if rows is None else as_indices(rows), runtime, out.reshape(-1))
         return self._by_output(out.T)
-
-    def predict(self, table: _input.Table, names: Names | None, argument: str = "x") -> Floats:
-        """The linear predictors of a user's `table`. Errors call its columns `names`, if given."""
-        with reworded(names or table.names, argument):
-            return self.apply(table.matrix)
 
     def _owners(self) -> Indices:
         """The linear predictor of each slope."""

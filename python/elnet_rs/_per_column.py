@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from . import _features, _labels, _levels
 from ._arrays import Floats, Indices, Names, real_array, vector
 from ._errors import LengthError
-from ._features import Levels
+from ._features import Feature, Levels
 
 # Per column, the name of its group, or `None` if it stands alone.
 Groups: TypeAlias = tuple[str | None, ...]
@@ -75,11 +75,12 @@ def groups(value: Any, columns: Columns) -> Groups | None:
         if not columns.levels:
             raise ValueError("feature_groups='categories', but x has no categorical column")
         value = {column: column for column in columns.levels}
-    if isinstance(value, (str, bytes)) or not hasattr(value, "__iter__"):
+    if not _is_collection(value) or isinstance(value, (set, frozenset)):
         raise ValueError(
             f"{name} must be a label per column, a dict of lists of columns, or 'categories', "
             f"not {value!r}"
         )
+    value = value.to_pylist() if hasattr(value, "to_pylist") else value
     if isinstance(value, Mapping) and any(map(_is_collection, value.values())):
         value = _group_of_each(value, columns)
     if (labelled := _by_label(value, columns)) is not None:
@@ -91,6 +92,8 @@ def groups(value: Any, columns: Columns) -> Groups | None:
     if len(labels) != columns.size:
         raise LengthError(name, len(labels), columns.size, "columns")
     names = {each: _labels.name_of(each) for each in labels if not _levels.is_absent(each)}
+    if len(set(names.values())) < len(names):
+        raise ValueError(f"{name} has different labels that read the same, as 1 and '1' do")
     return tuple(map(names.get, labels))
 
 
@@ -122,11 +125,14 @@ def _group_of_each(members: Mapping[Any, Any], columns: Columns) -> dict[Any, An
         for column in listed if _is_collection(listed) else [listed]:
             if columns.names is None and isinstance(column, (int, np.integer)):
                 column = _labels.name_at(None, int(column))
-            if group_of.setdefault(column, group) != group:
-                raise ValueError(
-                    f"feature_groups has the column {column!r} in both {group_of[column]!r} and "
-                    f"{group!r}, but groups must not overlap"
-                )
+            name = _labels.name_of(column)
+            is_categorical = name in columns.levels
+            for each in Feature(name, columns.levels[name]).columns if is_categorical else [column]:
+                if group_of.setdefault(each, group) != group:
+                    raise ValueError(
+                        f"feature_groups has the column {each!r} in both {group_of[each]!r} and "
+                        f"{group!r}, but groups must not overlap"
+                    )
     return group_of
 
 

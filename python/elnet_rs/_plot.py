@@ -1,4 +1,4 @@
-"""The coefficient path and the cross-validation curve, drawn with matplotlib."""
+"""The coefficient path, the cross-validation curve and stability's shares, drawn with matplotlib."""
 
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -172,4 +172,20 @@ def cross_validation(
     _axes.mark(ax, marks, _COLOURS[1])
     ax.set_ylabel(f"Cross-validated {_MEASURES.get(measure, measure)}", **AS_TEXT)
     ax.legend(fontsize="small", framealpha=1, edgecolor="none")
+    return ax
+
+
+def stability(
+    names: list[str], shares: Floats, threshold: float, bound: float, pairs: int, ax: "Axes | None"
+) -> "Axes":
+    """A bar for each of `names`, from the top down."""
+    rows = np.arange(len(names))
+    ax = _axes.panels(1, height=1.4 + 0.2 * len(names))[0] if ax is None else ax
+    ax.barh(rows, shares, color=np.where(shares >= threshold, _COLOURS[0], _GREY))
+    ax.set_yticks(rows, list(map(_axes.shortened, names)), fontsize="small", **AS_TEXT)
+    rule = f"Threshold {threshold:g}: at most {bound:.2g} false selections expected"
+    ax.axvline(threshold, color=_COLOURS[1], linestyle="--", linewidth=1.2, label=rule)
+    ax.set(xlim=(0, 1), ylim=(len(names) - 0.4, -0.6))
+    ax.set_xlabel(f"Share of {2 * pairs} half samples that selected the column")
+    ax.legend(loc="lower right", bbox_to_anchor=(1, 1), fontsize="small", frameon=False)
     return ax

@@ -7,9 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _blocks, _core, _dask, _encoding, _features, _labels, _response
+from . import _blocks, _core, _encoding, _features, _input, _labels, _response
 from ._arrays import Floats, Indices, Names
+from ._blocks import is_lazy
 from ._checks import word
+from ._dask_predict import stack_blocks
 from ._errors import reworded
 from ._families import Family
 from ._features import Feature, Levels
@@ -25,6 +27,12 @@ def respond(links: Floats, family: Family, n_outputs: int) -> Floats:
     return links
 
 
+def likeliest(classes: NDArray[Any], links: NDArray[Any]) -> NDArray[Any]:
+    """The likeliest of `classes`, from linear predictors whose second axis is that of the outputs."""
+    codes = links[:, 0] > 0 if links.shape[1] == 1 else links.argmax(axis=1)
+    return np.asarray(classes[codes.astype(np.intp)])
+
+
 def add_offset(links: Floats, offset: Floats | None) -> Floats:
     """Adds n × K offsets to the linear predictors of every model, in place."""
     if offset is not None:
@@ -33,11 +41,12 @@ def add_offset(links: Floats, offset: Floats | None) -> Floats:
 
 
 def means(
-    rows: Rows, at: Indices, models: Models, family: Family, runtime: _core.Runtime
+    rows: Rows, at: Indices | None, models: Models, family: Family, runtime: _core.Runtime
 ) -> Floats:
-    """The fitted means of some training rows."""
-    links = models.apply(rows.x.matrix, runtime, at)
-    offset = None if rows.offset is None else rows.offset[at]
+    """The fitted means of some training rows, or of all."""
+    # Rows that are listed are not checked again.
+    links = models.apply(rows.x.matrix, runtime, np.arange(len(rows.y)) if at is None else at)
+    offset = rows.offset if rows.offset is None or at is None else rows.offset[at]
     return respond(add_offset(links, offset), family, models.n_outputs)
 
 
@@ -50,23 +59,25 @@ class Predictor:
     names: Names | None
     levels: Levels
     needs_offset: bool
-    classes: NDArray[Any] | None = None
+    # The classes, or the names of several responses.
+    outcomes: NDArray[Any] | None
     # Whether it reads only the columns that it uses, and adds them up as the crate's `Model` does.
     is_deployed: bool = False
 
     def predict(self, x: Any, offset: Any, kind: str, unseen: str) -> NDArray[Any]:
         """n × L, or n × K × L."""
-        if word(kind, "kind", "response", "link", "class") == "class" and self.classes is None:
+        if (
+            word(kind, "kind", "response", "link", "class") == "class"
+            and not self.family._classifies
+        ):
             raise ValueError(f"kind='class' needs a classifier, not the {self.family.name} family")
         links = self.links(x, offset, word(unseen, "unseen", "error", "zero"))
         if kind == "link":
             return links
         if kind == "response":
             return respond(links, self.family, self.models.n_outputs)
-        assert self.classes is not None
-        likeliest = links.argmax(axis=1) if links.ndim == 3 else (links > 0).astype(np.intp)
-        classes: NDArray[Any] = self.classes[likeliest]
-        return classes
+        assert self.outcomes is not None
+        return likeliest(self.outcomes, links if links.ndim == 3 else links[:, None])
 
     def links(
         self,
@@ -80,17 +91,17 @@ class Predictor:
         x_name, offset_name = arguments
         if offset is None and self.needs_offset:
             raise missing_offset(offset_name)
-        if _dask.is_lazy(x):
+        offset = _response.by_outcome(offset, self.outcomes, self.models.n_outputs, offset_name)
+        if is_lazy(x):
             of_block = functools.partial(self._of_block, unseen)
-            links, offset = _dask.stack_blocks(x, of_block, self.names, arguments, offset)
+            links, offset = stack_blocks(x, of_block, self.names, arguments, offset)
         else:
             links = self._of_rows(x, x_name, unseen, runtime)
         if offset is None:
             return links
-        if _dask.is_lazy(offset):
+        if is_lazy(offset):
             _, offset = _blocks.in_memory(**{x_name: x, offset_name: offset})
-        index = x.index if isinstance(x, Table) else _labels.pandas_index(x)
-        if index is not None and not _dask.is_lazy(x):
+        if not is_lazy(x) and (index := _input.row_index(x)) is not None:
             _labels.require_same_index({x_name: index, offset_name: _labels.pandas_index(offset)})
         with reworded(None, x_name):
             offset = _response.offsets(offset, len(links), self.models.n_outputs, offset_name)

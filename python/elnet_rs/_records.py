@@ -25,6 +25,10 @@ def columns(x: Any, wanted: Names, argument: str) -> tuple[int, list[Any]]:
     found = _fields(x, wanted, argument, None)
     # If no column is wanted, the others must say how many rows there are.
     lengths = [len(value) if _is_column(value) else None for value in found or x.values()]
+    if found and None in lengths and any(lengths):
+        single, several = wanted[lengths.index(None)], wanted[[*map(bool, lengths)].index(True)]
+        finding = f"has one value for {single!r} and a column for {several!r}"
+        raise InputValueError(argument, finding, ", but must hold one record, or whole columns")
     if not lengths or None in lengths:
         return 1, [np.fromiter([value], object) for value in found]
     for name, value in zip(wanted, found, strict=True):

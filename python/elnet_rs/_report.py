@@ -2,8 +2,9 @@
 
 from typing import Any, TypeVar
 
-from . import _dask, _encoding
+from . import _encoding
 from ._arrays import Floats
+from ._blocks import is_lazy
 from ._core import Problem
 from ._correction import warn_if_overshooting
 from ._families import Cox
@@ -29,7 +30,7 @@ class Report:
             raise ValueError("offset_test is the offset of xtest, which was not given")
         if xtest is not None and offset_test is None and "offset" in data.given:
             raise missing_offset("offset_test")
-        if xtest is not None and not _dask.is_lazy(xtest):
+        if xtest is not None and not is_lazy(xtest):
             xtest = _encoding.matching(
                 xtest, data.names, data.columns.levels, data.n_columns, "xtest"
             )
@@ -98,7 +99,8 @@ class Report:
         if self._xtest is None:
             return None
         data, family = self._setup.data, self._setup.settings.family
-        links = Predictor(models, family, data.names, data.columns.levels, False).links(
+        predictor = Predictor(models, family, data.names, data.columns.levels, False, data.outcomes)
+        links = predictor.links(
             self._xtest, self._offset_test, "error", ("xtest", "offset_test"), self._setup.runtime
         )
         return respond(links, family, models.n_outputs)

@@ -1,18 +1,17 @@
-"""What `elnet` and `lars_path` return."""
+"""What `elnet` returns."""
 
 from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _frames, _plot
+from . import _frames, _labels, _plot
 from ._arrays import Floats, Indices, vector
 from ._axes import Marks
 from ._deployed import Model
 from ._families import GAUSSIAN, Cox, Family
-from ._levels import portable
 from ._linear import INTERCEPT, _Linear
 from ._models import Models
 from ._per_column import Groups
@@ -185,7 +184,7 @@ class ElnetFit(_Linear):
         per_lambda |= {"relaxed": self.relaxed} if self.relax else {}
         summary: dict[str, Any] = {k: np.repeat(each, outputs) for k, each in per_lambda.items()}
         if outputs > 1:
-            summary[self._output_kind] = list(self._output_names) * len(self.lambdas)
+            summary[self._output_kind] = self._output_labels * len(self.lambdas)
         if not isinstance(self.family, Cox):
             summary[INTERCEPT] = self._all.intercepts
         columns: dict[str, Any] = {}
@@ -213,10 +212,13 @@ class ElnetFit(_Linear):
             output: The one class or response to draw, by its label or name.
         """
         names = self._output_names if self._all.n_outputs > 1 else ()
-        if output is not None and (output := str(portable(output))) not in names:
-            raise ValueError(
-                f"output={output!r} is none of this fit's classes or responses {names}"
-            )
+        if output is not None:
+            [name] = _labels.names_among([output], names, "output")
+            if name not in names:
+                raise ValueError(
+                    f"output={name!r} is none of this fit's classes or responses {names}"
+                )
+            output = names.index(name)
         titles = tuple(f"{self._output_kind.capitalize()}: {name}" for name in names)
         plot = _plot.PathPlot(
             self.lambdas,
@@ -227,7 +229,7 @@ class ElnetFit(_Linear):
             titles,
             self._marks,
         )
-        return _plot.path(plot, ax, labels, None if output is None else names.index(output))
+        return _plot.path(plot, ax, labels, output)
 
     def _at(self, lam: Any) -> Models:
         return self._all if lam is None else self._all.take(self._find(lam))
@@ -299,44 +301,3 @@ class ElnetFit(_Linear):
             f"and {explained} up to {self.r_squared.max():.4f}\n"
             f"  {self.message} Worst optimality: {self.optimality.max():.1g} (solver: {self.solver})"
         )
-
-
-class Event(NamedTuple):
-    """A change of the active set: at which knot and λ, and which column enters or leaves."""
-
-    knot: int
-    lam: float
-    column: int
-    name: str
-    action: Literal["enter", "leave"]
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class LarsPath(ElnetFit):
-    """An `ElnetFit` whose `lambdas` are the knots of the path, as L1 weights (so `alpha` is 1).
-
-    Attributes:
-        ridge: The fixed ridge weight.
-    """
-
-    ridge: float
-    _events: tuple[tuple[int, int, bool], ...]
-
-    @property
-    def events(self) -> list[Event]:
-        """In order, each `(knot, lam, column, name, action)`.
-
-        The action is `"enter"` when a slope starts to move, and `"leave"` when it comes to rest,
-        at 0 or on a bound.
-        """
-        names = self.feature_names
-        return [
-            Event(knot, float(self.lambdas[knot]), j, names[j], "enter" if enters else "leave")
-            for knot, j, enters in self._events
-        ]
-
-    def _penalty_at(self, lam: float) -> tuple[float, float]:
-        return (lam / (lam + self.ridge) if self.ridge else 1.0), lam + self.ridge
-
-    def _heading(self) -> str:
-        return f"LARS knots, ridge = {self.ridge:g}"

@@ -1,7 +1,8 @@
 """Training data in memory: x with everything that has a value per row, as the core's view of it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +11,29 @@ from . import _blocks, _core, _encoding, _input, _labels, _levels, _response
 from ._arrays import Floats, Indices, vector
 from ._errors import InputValueError
 from ._families import GAUSSIAN, Family
+
+
+class Given(NamedTuple):
+    """The arguments that hold data, as the user passed them. `x` may be a `Table` already."""
+
+    x: Any
+    y: Any
+    weights: Any = None
+    offset: Any = None
+    strata: Any = None
+    feature_names: Any = None
+    # The classes or responses of an earlier fit, whose order is to be kept.
+    outcomes: NDArray[Any] | None = None
+
+    @staticmethod
+    def among(arguments: Mapping[str, Any]) -> "Given":
+        """Those among the `locals()` of a public function."""
+        return Given._make(map(arguments.get, Given._fields))
+
+    def extras(self) -> dict[str, Any]:
+        """What has a value per row, besides x and y, and was passed."""
+        per_row = {"weights": self.weights, "offset": self.offset, "strata": self.strata}
+        return {name: value for name, value in per_row.items() if value is not None}
 
 
 @dataclass(frozen=True)
@@ -30,13 +54,14 @@ class Rows:
     def require_every_kind(self, training: Indices | None = None, where: str = "") -> None:
         """Checks that each class, or an event, has weight in the `training` rows (default: all)."""
         kinds, classes = self.response.kinds, self.response.outcomes
-        if kinds is None:
+        # If no row has any weight, that is the fault to report, and the core does.
+        if kinds is None or not (self.weights is None or self.weights.any()):
             return
         counted = kinds if self.weights is None else np.where(self.weights > 0, kinds, -1)
         counted = counted if training is None else counted[training]
-        counts = np.bincount(counted + 1, minlength=1 + (2 if classes is None else len(classes)))[
-            1:
-        ]
+        counts = np.bincount(
+            counted[counted >= 0], minlength=2 if classes is None else len(classes)
+        )
         if classes is None and not counts[1]:
             raise InputValueError("y", "has no events of positive weight", where)
         if classes is not None and not counts.all():
@@ -44,30 +69,16 @@ class Rows:
             raise InputValueError("y", f"has no row of the class {label!r} with any weight", where)
 
 
-def read(
-    x: Any,
-    y: Any,
-    weights: Any = None,
-    offset: Any = None,
-    strata: Any = None,
-    *,
-    family: Family = GAUSSIAN,
-    feature_names: Any = None,
-) -> Rows:
-    """`x` may be a `Table`."""
-    constant = offset if isinstance(offset, (int, float, np.generic)) else None
-    x, y, weights, offset, strata = _blocks.in_memory(
-        x=x, y=y, weights=weights, offset=offset if constant is None else None, strata=strata
-    )
-    table = _encoding.training(x, feature_names)
-    others = {"y": y, "weights": weights, "offset": offset, "strata": strata}
-    indexes = {name: each.index for name, each in others.items() if hasattr(each, "iloc")}
-    _labels.require_same_index({"x": table.index, **indexes})
-
-    n = table.matrix.shape[0]
-    response = _response.read(y, family, n)
+def read(given: Given, family: Family = GAUSSIAN) -> Rows:
+    per_row = {"x": given.x, "y": given.y, **given.extras()}
+    if any(type(value) not in (np.ndarray, _input.Table) for value in per_row.values()):
+        given = given._replace(**_paired(per_row))
+    table = _encoding.training(given.x, given.feature_names)
+    n, (_, y, weights, offset, strata, _, outcomes) = table.matrix.shape[0], given
+    response = _response.read(y, family, n, outcomes)
     weights = None if weights is None else vector(_input.per_row(weights, "weights"), "weights")
-    if (offset := offset if constant is None else constant) is not None:
+    if offset is not None:
+        offset = _response.by_outcome(offset, response.outcomes, response.n_outputs, "offset")
         offset = _response.offsets(offset, n, response.n_outputs)
     labels, codes = (None, None) if strata is None else _levels.distinct(strata, "strata", n)
     columns = response.values if response.values.ndim == 2 else response.values[:, None]
@@ -76,3 +87,12 @@ def read(
     if family._classifies:
         rows.require_every_kind()
     return rows
+
+
+def _paired(arguments: dict[str, Any]) -> dict[str, Any]:
+    """Those that have rows: in memory, and with indexes that agree."""
+    if np.isscalar(arguments.get("offset")):
+        del arguments["offset"]
+    arguments = dict(zip(arguments, _blocks.in_memory(**arguments), strict=True))
+    _labels.require_same_index({name: _input.row_index(each) for name, each in arguments.items()})
+    return arguments

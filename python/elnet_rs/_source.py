@@ -1,21 +1,23 @@
 """Training data behind one protocol, whether its rows are in memory or in Dask blocks."""
 
-import dataclasses
 from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _core, _dask, _encoding, _features, _frames, _input, _labels, _rows, _splits
+from . import _core, _dask, _rows, _splits
 from ._arrays import Floats, Names
+from ._blocks import is_lazy
 from ._errors import reworded
 from ._families import GAUSSIAN, Cox, Family, Multinomial
 from ._folds import Folds, MomentFolds, RowFolds
+from ._input import Table
 from ._interrupts import column_blocks
 from ._measures import Measure
 from ._models import Models
 from ._per_column import Columns
 from ._predict import means
+from ._rows import Given
 
 
 class Source(Protocol):
@@ -48,87 +50,31 @@ class Source(Protocol):
         """The folds that `shuffle`, or else `cv`, describes, to be scored by `measure`."""
 
 
-def read(
-    x: Any,
-    y: Any,
-    weights: Any,
-    memory_budget: int,
-    *,
-    family: Family = GAUSSIAN,
-    offset: Any = None,
-    strata: Any = None,
-    feature_names: Any = None,
-) -> Source:
-    if strata is not None and not isinstance(family, Cox):
+def read(given: Given, family: Family, memory_budget: int) -> Source:
+    if given.strata is not None and not isinstance(family, Cox):
         raise ValueError(f"strata are for Cox's model only, not for the {family.name} family")
-    if not _dask.is_lazy(x):
-        return InMemory(
-            x, y, weights, family=family, offset=offset, strata=strata, feature_names=feature_names
-        )
+    if not is_lazy(given.x):
+        return InMemory(given, family)
     if family != GAUSSIAN:
         raise ValueError(
             f"Dask input serves the gaussian family only, since the {family.name} family must read "
             "the rows many times. Pass x.compute(), or a memory-mapped or sparse array"
         )
-    blocks = _dask.Blocks(x, y, weights, offset, feature_names, memory_budget)
-    return InBlocks(blocks, _given(weights=weights, offset=offset))
-
-
-def same_columns(x: Any, columns: Columns) -> Any:
-    """New rows `x`, with the columns of an earlier fit in its order, in a form that `read` takes.
-
-    Categorical columns get the levels that these rows have.
-    """
-    width, names, levels = columns
-    raw = tuple(feature.name for feature in _features.behind(names or (), levels))
-
-    def places(labels: Any) -> list[int]:
-        return _labels.positions(raw, _labels.names_among(list(labels), raw, "x"), "x")
-
-    if _dask.is_lazy(x):
-        if names is not None and hasattr(x, "columns"):
-            return x[x.columns[places(x.columns)]]
-        if (found := x.shape[1] if x.ndim > 1 else 1) != width:
-            raise ValueError(f"x has {found} columns, but the fit has {width}")
-        return x
-    if levels and (frame := _input.frame_of(x, "x")) is not None:
-        frame = _frames.take(frame, places(frame.columns))
-        return _encoding.training(frame.to_native(), categorical=levels)
-    table = _input.table(x, wanted=names, width=width)
-    return dataclasses.replace(table, names=names or table.names, levels=levels)
-
-
-def _given(**arguments: Any) -> tuple[str, ...]:
-    return tuple(name for name, value in arguments.items() if value is not None)
+    return InBlocks(_dask.Blocks(given, memory_budget), tuple(given.extras()))
 
 
 class InMemory:
     precise = True
 
-    def __init__(
-        self,
-        x: Any,
-        y: Any,
-        weights: Any,
-        table: _input.Table | None = None,
-        *,
-        family: Family = GAUSSIAN,
-        offset: Any = None,
-        strata: Any = None,
-        feature_names: Any = None,
-    ) -> None:
-        """`table` is `x`, if that has been read already. Splitters get `x` as it came."""
-        self._x, self._family = x, family
-        x = x if table is None else table
-        self.rows = _rows.read(
-            x, y, weights, offset, strata, family=family, feature_names=feature_names
-        )
+    def __init__(self, given: Given, family: Family, table: Table | None = None) -> None:
+        """`table` is x, if that has been read already. Splitters get x as it came."""
+        self._x, self._family = given.x, family
+        self.rows = _rows.read(given if table is None else given._replace(x=table), family)
         table, response = self.rows.x, self.rows.response
         self.names, self.backend, self.n_columns = table.names, table.backend, table.matrix.shape[1]
         self.columns = Columns(self.n_columns, self.names, table.levels)
         self.n_outputs, self.outcomes = response.n_outputs, response.outcomes
-        self.strata = self.rows.strata
-        self.given = _given(weights=weights, offset=offset, strata=strata)
+        self.strata, self.given = self.rows.strata, tuple(given.extras())
 
     def problem(self, builder: _core.Builder) -> _core.Problem:
         with reworded(self.names):
@@ -138,7 +84,7 @@ class InMemory:
         if isinstance(self._family, Cox):
             return problem.martingale_residuals(models)
         y = self.rows.y
-        residuals = means(self.rows, np.arange(len(y)), models, self._family, runtime)
+        residuals = means(self.rows, None, models, self._family, runtime)
         if isinstance(self._family, Multinomial):
             y = np.equal.outer(y, np.arange(self.n_outputs))
         for block in column_blocks(residuals):

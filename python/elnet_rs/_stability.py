@@ -7,9 +7,9 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from ._arguments import set_up
 from ._checks import count, mix, number
 from ._families import Family
-from ._fit import set_up
 from ._folds import Folds, RowFolds
 from ._grid import Grid
 from ._measures import Measure

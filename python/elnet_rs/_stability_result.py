@@ -5,11 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from . import _frames, _labels
+from . import _frames, _labels, _plot
 from ._arrays import Floats, Indices, Names
 from ._checks import count
-from ._extras import require
-from ._plot import _COLOURS, _GREY
 from ._stored import Stored
 
 if TYPE_CHECKING:
@@ -74,23 +72,10 @@ class Stability(Stored):
     def plot(self, ax: "Axes | None" = None, labels: int = 20) -> "Axes":
         """Draw the `labels` largest shares against the threshold, on `ax` or a new figure."""
         order, names = self._ranking()[: count(labels, "labels", 1)], self.feature_names
-        if ax is None:
-            size = 7, 1.4 + 0.2 * len(order)
-            ax = require("matplotlib.pyplot", "plot").subplots(figsize=size, layout="constrained")[
-                1
-            ]
-        assert ax is not None
-        shares, rows = self.shares[order], np.arange(len(order))
-        ax.barh(rows, shares, color=np.where(shares >= self.threshold, _COLOURS[0], _GREY))
-        ax.set_yticks(
-            rows, [names[j] for j in order], fontsize="small", parse_math=False, usetex=False
+        shown = [names[j] for j in order]
+        return _plot.stability(
+            shown, self.shares[order], self.threshold, self.bound, self.pairs, ax
         )
-        rule = f"Threshold {self.threshold:g}: at most {self.bound:.2g} false selections expected"
-        ax.axvline(self.threshold, color=_COLOURS[1], linestyle="--", linewidth=1.2, label=rule)
-        ax.set(xlim=(0, 1), ylim=(len(order) - 0.4, -0.6))
-        ax.set_xlabel(f"Share of {2 * self.pairs} half samples that selected the column")
-        ax.legend(loc="lower right", bbox_to_anchor=(1, 1), fontsize="small", frameon=False)
-        return ax
 
     def _ranking(self) -> Indices:
         return np.argsort(-self.shares, kind="stable")

@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .. import _core, _stored
 from .._arrays import Floats, is_sparse
+from .._errors import reworded
 from .._models import Models
 from .._path import Path
 from .._settings import Settings
@@ -102,7 +103,8 @@ class Estimator:
         intercepts = np.full(len(slopes), self.intercept_, float)
         columns, values = np.ascontiguousarray(columns), slopes[outputs, columns]
         models = Models(intercepts, starts, columns, values, slopes.shape[1])
-        links: NDArray[Any] = models.predict(table, None, "X")
+        with reworded(table.names, "X"):
+            links: NDArray[Any] = models.apply(table.matrix)
         if np.result_type(table.values.dtype, getattr(self.coef_, "dtype", float)) == np.float32:
             return links.astype(np.float32)
         return links

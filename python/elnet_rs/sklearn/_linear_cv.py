@@ -8,13 +8,13 @@ from sklearn.utils.validation import column_or_1d
 
 from .._arrays import Floats
 from .._curve import choose
-from .._grid import Grid
+from .._grid import Grid, mixes
 from .._measures import Measure
 from .._options import Options
 from .._trials import overall, run_trials
 from ._input import Training, refuse_reordered, training
 from ._linear import LeastSquares, require_tasks
-from ._parameters import GRID_SIZE, constraints, grid, mixes
+from ._parameters import GRID_SIZE, constraints, grid
 from ._paths import lasso_path
 from ._solving import WORDS, solving, warn_if_unsolved
 

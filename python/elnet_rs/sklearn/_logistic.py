@@ -11,6 +11,7 @@ from sklearn.utils.class_weight import compute_class_weight
 
 from .. import _core
 from .._arrays import Floats
+from .._predict import likeliest
 from .._settings import Settings
 from ._base import Estimator
 from ._input import Training, training
@@ -38,6 +39,7 @@ class Classifier(Estimator):
 
     def predict(self, X: Any) -> NDArray[Any]:
         """The likeliest class. The columns of a frame are matched by name."""
+        # First, so that an estimator that is not fitted says so.
         links = self._links(X)
         return likeliest(self.classes_, links)
 
@@ -97,12 +99,6 @@ class Classifier(Estimator):
         # Whatever `solver` says.
         tags.classifier_tags.multi_class = True
         return tags
-
-
-def likeliest(classes: NDArray[Any], links: NDArray[Any]) -> NDArray[Any]:
-    """The likeliest of `classes`, from linear predictors whose second axis is that of the outputs."""
-    codes = links[:, 0] > 0 if links.shape[1] == 1 else links.argmax(axis=1)
-    return np.asarray(classes[codes.astype(np.intp)])
 
 
 def _require_weight(classes: NDArray[Any], codes: Any, weights: Floats | None, name: str) -> None:

@@ -13,12 +13,14 @@ from sklearn.utils._param_validation import Hidden, StrOptions
 from sklearn.utils.validation import _check_method_params
 
 from .._arrays import Floats, Indices, is_sparse, vector
+from .._grid import mixes
 from .._measures import Measure
 from .._path import Path
+from .._predict import likeliest
 from .._setup import Job, Setup
 from ._input import Training, refuse_reordered, training
-from ._logistic import FIXED_MIX, PENALTIES, Classifier, LogisticRegression, likeliest
-from ._parameters import GRID_SIZE, constraints, mixes
+from ._logistic import FIXED_MIX, PENALTIES, Classifier, LogisticRegression
+from ._parameters import GRID_SIZE, constraints
 from ._solving import check_paths, coefficients, solving, steps, warn
 
 # scikit-learn's default for a parameter whose real default is about to change.

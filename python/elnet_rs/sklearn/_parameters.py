@@ -11,8 +11,6 @@ from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_scalar
 
 from .. import _core
-from .._arrays import vector
-from .._checks import mix
 from .._grid import Grid, penalties
 from .._options import EPS, Options, en_options_aug_lars, en_options_auto, en_options_dal
 from .._settings import PER_COLUMN, Settings
@@ -82,11 +80,3 @@ def grid(alphas: Any, n_alphas: Any, eps: float) -> Grid:
         return Grid(-np.sort(-penalties(alphas, "alphas")), 0, None)
     size = next(size for size in (n_alphas, alphas, 100) if isinstance(size, numbers.Integral))
     return Grid(None, int(size), float(eps), extends_near_ridge=True)
-
-
-def mixes(value: Any, name: str) -> list[float]:
-    """One share of the lasso, or several."""
-    ratios = [mix(ratio, name) for ratio in vector(value, name, "position").tolist()]
-    if not ratios:
-        raise ValueError(f"{name} is empty, but must have at least one value")
-    return ratios

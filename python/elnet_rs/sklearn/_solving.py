@@ -14,6 +14,7 @@ from .._arrays import Floats
 from .._errors import reworded
 from .._models import Models
 from .._path import Path
+from .._rows import Given
 from .._settings import Settings
 from .._setup import Setup
 from .._source import InMemory
@@ -31,7 +32,7 @@ class ConvergenceWarning(_warnings.ConvergenceWarning, exceptions.ConvergenceWar
 def solving(given: Training, settings: Settings) -> Iterator[Setup]:
     """The way to the solvers. Errors raised inside name the arguments of `fit`."""
     with reworded(None, "X", weights="sample_weight", start="coef_init"):
-        data = InMemory(given.x, given.y, given.weights, given.table, family=settings.family)
+        data = InMemory(Given(given.x, given.y, given.weights), settings.family, given.table)
         setup = Setup(data, settings)
         with setup.progress:
             yield setup
