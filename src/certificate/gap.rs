@@ -66,6 +66,10 @@ impl Findings {
 
     /// Takes in one block of the working set.
     pub fn examine_block(&mut self, judge: &Judge, block: Block, beta: &[f64], gradient: &[f64]) {
+        let rests = block.members.iter().all(|&k| beta[k] == 0.0);
+        if rests && block.pull(|k| gradient[k].abs() + judge.least_floor()) < 1.0 {
+            return;
+        }
         self.inside = self.inside.max(judge.block_error(block, beta, gradient));
         self.penalty += block.length(beta);
         for (k, violation) in block.violations(beta, gradient, judge.least_floor()) {

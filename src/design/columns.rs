@@ -6,7 +6,7 @@ use faer::{MatMut, MatRef};
 
 use super::round_trip::InPlace;
 use crate::error::Result;
-use crate::linalg::{CentredSparse, Matrix};
+use crate::linalg::{CentredSparse, LaneColumns, Matrix};
 use crate::storage::Pick;
 
 /// Chosen columns of Z, numbered in the order that they were added.
@@ -36,6 +36,11 @@ pub(crate) trait Columns: Send + Sync {
     /// The columns themselves, if they are sparse.
     fn sparse(&self) -> Option<CentredSparse<'_>> {
         None
+    }
+
+    /// The columns themselves, if they are sparse or have been copied.
+    fn for_lanes(&self) -> Option<LaneColumns<'_>> {
+        self.sparse().map(|z| LaneColumns::Sparse(z, 1))
     }
 
     /// `out = Z[rows, at]`

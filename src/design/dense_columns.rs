@@ -11,7 +11,9 @@ use super::round_trip::{InPlace, bands, segments};
 use super::{Columns, Design, Scaling};
 use crate::error::Result;
 use crate::linalg::kernels::{add_columns, dot_columns};
-use crate::linalg::{LINE, Matrix, add_gram, multiply, multiply_in_parallel, row_bands};
+use crate::linalg::{
+    CentredDense, LINE, LaneColumns, Matrix, add_gram, multiply, multiply_in_parallel, row_bands,
+};
 use crate::runtime::{Context, READ_COST, pieces};
 use crate::storage::{Dense, Pick};
 
@@ -169,6 +171,12 @@ impl Columns for DenseColumns<'_> {
 
     fn sparse_entries(&self, _: &[usize]) -> Option<usize> {
         None
+    }
+
+    fn for_lanes(&self) -> Option<LaneColumns<'_>> {
+        let (matrix, (_, design)) = self.packed.as_ref().zip(self.source.as_ref())?;
+        let (unit, centred) = (&design.root_weights, design.centred);
+        Some(LaneColumns::Dense(CentredDense { matrix, unit, centred }))
     }
 
     fn combine(&self, at: &[usize], weights: &[f64], out: &mut [f64]) -> Result<()> {

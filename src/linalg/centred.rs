@@ -38,6 +38,41 @@ impl<'a> CentredSparse<'a> {
         (&self.rows[entries.clone()], &self.values[entries])
     }
 
+    /// `out += S[:, k] · weight`
+    #[inline(always)]
+    pub(super) fn add_column<S: Simd>(
+        &self,
+        simd: S,
+        k: usize,
+        weight: Lanes<f64>,
+        out: &mut [Lanes<f64>],
+    ) {
+        let (rows, values) = self.column(k);
+        for (&i, &value) in rows.iter().zip(values) {
+            let out = &mut out[i as usize];
+            *out = out.add_product(simd, Lanes::splat(value), weight);
+        }
+    }
+
+    /// `S[:, k] · vectors`
+    #[inline(always)]
+    pub(super) fn column_dot<S: Simd>(
+        &self,
+        simd: S,
+        k: usize,
+        vectors: &[Lanes<f64>],
+    ) -> Lanes<f64> {
+        let ((rows, values), mut total) = (self.column(k), Lanes::<f64>::default());
+        for (rows, values) in rows.chunks(RUN).zip(values.chunks(RUN)) {
+            let mut sum = Lanes::<f64>::default();
+            for (&i, &value) in rows.iter().zip(values) {
+                sum = sum.add_product(simd, Lanes::splat(value), vectors[i as usize]);
+            }
+            total = total.plus(simd, sum);
+        }
+        total
+    }
+
     /// `out −= Z · betas`
     pub fn subtract_fits(
         &self,
@@ -110,14 +145,10 @@ fn subtract_columns_with<'a, S: Simd>(
     shift: &'a mut Lanes<f64>,
 ) {
     for (k, &beta) in (first..).zip(betas) {
-        if beta.0.iter().fold(0, |bits, beta| bits | beta.to_bits()) == 0 {
+        if beta.is_zero() {
             continue;
         }
-        let (rows, values) = z.column(k);
-        for (&i, &value) in rows.iter().zip(values) {
-            let out = &mut out[i as usize];
-            *out = out.add_product(simd, Lanes::splat(-value), beta);
-        }
+        z.add_column(simd, k, Lanes::<f64>::default().minus(simd, beta), out);
         *shift = shift.add_product(simd, Lanes::splat(z.shifts[k]), beta);
     }
 }
@@ -133,21 +164,14 @@ fn add_column_dots_with<'a, S: Simd>(
     out: &'a mut [Lanes<f64>],
 ) {
     for (k, out) in (first..).zip(out) {
-        let (rows, values) = z.column(k);
-        for (rows, values) in rows.chunks(RUN).zip(values.chunks(RUN)) {
-            let mut sum = Lanes::<f64>::default();
-            for (&i, &value) in rows.iter().zip(values) {
-                sum = sum.add_product(simd, Lanes::splat(value), vectors[i as usize]);
-            }
-            *out = out.plus(simd, sum);
-        }
+        *out = out.plus(simd, z.column_dot(simd, k, vectors));
     }
 }
 
 /// `out += vector · weights`
 #[pulp::with_simd(add_multiples = arch())]
 #[inline(always)]
-fn add_multiples_with<'a, S: Simd>(
+pub(super) fn add_multiples_with<'a, S: Simd>(
     simd: S,
     vector: &'a [f64],
     weights: Lanes<f64>,
@@ -161,7 +185,11 @@ fn add_multiples_with<'a, S: Simd>(
 /// `−vector · others`
 #[pulp::with_simd(minus_dot = arch())]
 #[inline(always)]
-fn minus_dot_with<'a, S: Simd>(simd: S, vector: &'a [f64], others: &'a [Lanes<f64>]) -> Lanes<f64> {
+pub(super) fn minus_dot_with<'a, S: Simd>(
+    simd: S,
+    vector: &'a [f64],
+    others: &'a [Lanes<f64>],
+) -> Lanes<f64> {
     let mut sum = Lanes::<f64>::default();
     for (&other, &value) in others.iter().zip(vector) {
         sum = sum.add_product(simd, Lanes::splat(-value), other);

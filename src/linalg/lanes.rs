@@ -12,6 +12,10 @@ use crate::runtime::memory::zeros;
 /// One cache line of `f32`.
 pub const LANES: usize = 16;
 
+const WHAT: &str = "several vectors side by side";
+/// Entries that stay in the first-level cache while they are transposed.
+const TILE: usize = 128;
+
 /// One number of each problem.
 #[derive(Clone, Copy, Debug, Default, Zeroable)]
 #[repr(align(64))]
@@ -53,6 +57,11 @@ impl Lanes<f32> {
         self.0.iter().zip(other.0).fold(true, |all, (&a, b)| all & (a == b))
     }
 
+    #[inline(always)]
+    pub fn widen(self) -> Lanes<f64> {
+        Lanes::from_fn(|lane| f64::from(self.0[lane]))
+    }
+
     lanewise! {
         as_simd_f32s, as_mut_simd_f32s;
         /// `self + a·b`
@@ -60,6 +69,8 @@ impl Lanes<f32> {
         plus(other) = |simd, own| simd.add_f32s(own, other);
         minus(other) = |simd, own| simd.sub_f32s(own, other);
         times(other) = |simd, own| simd.mul_f32s(own, other);
+        over(other) = |simd, own| simd.div_f32s(own, other);
+        sqrt() = |simd, own| simd.sqrt_f32s(own);
         min(other) = |simd, own| simd.min_f32s(own, other);
         max(other) = |simd, own| simd.max_f32s(own, other);
         abs() = |simd, own| simd.abs_f32s(own);
@@ -70,24 +81,75 @@ impl Lanes<f32> {
 }
 
 impl Lanes<f64> {
+    #[inline(always)]
+    pub fn is_zero(self) -> bool {
+        self.0.iter().fold(true, |all, &value| all & (value == 0.0))
+    }
+
+    #[inline(always)]
+    pub fn largest(self) -> f64 {
+        self.0
+            .into_iter()
+            .fold(f64::NEG_INFINITY, |most, value| if value <= most { most } else { value })
+    }
+
+    #[inline(always)]
+    pub fn narrow(self) -> Lanes<f32> {
+        Lanes::from_fn(|lane| self.0[lane] as f32)
+    }
+
     lanewise! {
         as_simd_f64s, as_mut_simd_f64s;
         /// `self + a·b`
         add_product(a, b) = |simd, own| simd.mul_add_e_f64s(a, b, own);
         plus(other) = |simd, own| simd.add_f64s(own, other);
+        minus(other) = |simd, own| simd.sub_f64s(own, other);
+        times(other) = |simd, own| simd.mul_f64s(own, other);
+        over(other) = |simd, own| simd.div_f64s(own, other);
+        sqrt() = |simd, own| simd.sqrt_f64s(own);
+        max(other) = |simd, own| simd.max_f64s(own, other);
+        abs() = |simd, own| simd.abs_f64s(own);
+        /// `self` where `a > b`, else `other`.
+        where_above(a, b, other) =
+            |simd, own| simd.select_f64s(simd.greater_than_f64s(a, b), own, other);
     }
 }
 
 /// Up to `LANES` vectors of `len` entries, one in each lane.
 pub fn side_by_side<'v>(
-    vectors: impl Iterator<Item = &'v [f64]>,
+    mut vectors: impl Iterator<Item = &'v [f64]>,
     len: usize,
 ) -> Result<Vec<Lanes<f64>>> {
-    let mut lanes: Vec<Lanes<f64>> = zeros(len, "several vectors side by side")?;
-    for (lane, vector) in vectors.enumerate() {
-        lanes.iter_mut().zip(vector).for_each(|(lanes, &value)| lanes.0[lane] = value);
-    }
+    let (mut lanes, none) = (zeros(len, WHAT)?, zeros(len, WHAT)?);
+    gather(from_fn(|_| vectors.next().map_or(&none[..], |vector| vector)), &mut lanes);
     Ok(lanes)
+}
+
+/// The first `count` lanes, each as a vector that starts with `padding` zeros.
+pub fn apart(lanes: &[Lanes<f64>], count: usize, padding: usize) -> Result<Vec<Vec<f64>>> {
+    let vectors = (0..count).map(|_| zeros(padding + lanes.len(), WHAT));
+    let mut vectors = vectors.collect::<Result<Vec<_>>>()?;
+    scatter(
+        lanes,
+        &mut vectors.iter_mut().map(|vector| &mut vector[padding..]).collect::<Vec<_>>(),
+    );
+    Ok(vectors)
+}
+
+pub fn gather(vectors: [&[f64]; LANES], out: &mut [Lanes<f64>]) {
+    for (first, out) in (0..).step_by(TILE).zip(out.chunks_mut(TILE)) {
+        for (lane, vector) in vectors.iter().enumerate() {
+            out.iter_mut().zip(&vector[first..]).for_each(|(out, &value)| out.0[lane] = value);
+        }
+    }
+}
+
+pub fn scatter(lanes: &[Lanes<f64>], vectors: &mut [impl AsMut<[f64]>]) {
+    for (first, lanes) in (0..).step_by(TILE).zip(lanes.chunks(TILE)) {
+        for (lane, vector) in vectors.iter_mut().take(LANES).enumerate() {
+            copy_lane(lanes, lane, &mut vector.as_mut()[first..]);
+        }
+    }
 }
 
 pub fn copy_lane(lanes: &[Lanes<f64>], lane: usize, out: &mut [f64]) {

@@ -26,7 +26,7 @@ use crate::linalg::LANES;
 use crate::penalty::{Level, Term};
 use crate::runtime::Context;
 use crate::runtime::memory::require_room_to_work;
-use crate::solver::{Attempt, Batch, Goal, Groups, Method, Point, Solver, Stage, Trail};
+use crate::solver::{Attempt, Batch, Goal, Method, Point, Solver, Stage, Trail};
 use crate::storage::Layout;
 use certify::Curvature;
 use evaluation::Evaluation;
@@ -56,8 +56,7 @@ pub struct Restricted<'a> {
 }
 
 enum Loss<'a> {
-    /// With the named method, and the one for blocks.
-    Squared(Box<SquaredError<'a>>, Box<dyn Method>, Box<Groups>),
+    Squared(Box<SquaredError<'a>>, Box<dyn Method>),
     Other(Box<ProximalNewton<'a>>),
 }
 
@@ -82,11 +81,7 @@ impl<'a> Restricted<'a> {
             None => {
                 let loss = SquaredError::new(objective, solver, context)?;
                 set.extend(loss.quadratic().hessian.every(), objective);
-                Loss::Squared(
-                    Box::new(loss),
-                    solver.method(),
-                    Box::new(Groups::new(solver.max_iterations())),
-                )
+                Loss::Squared(Box::new(loss), solver.method())
             }
         };
         let (context, curvature) = (context.clone(), Curvature::default());
@@ -143,7 +138,7 @@ impl<'a> Restricted<'a> {
     /// Whether the solver would rather be given many λ at once than have few columns.
     pub fn wants_batches(&self) -> bool {
         match &self.loss {
-            Loss::Squared(_, method, _) => method.wants_batches(),
+            Loss::Squared(_, method) => method.wants_batches(),
             Loss::Other(loss) => loss.wants_batches(),
         }
     }
@@ -201,13 +196,11 @@ impl<'a> Restricted<'a> {
     /// Attempts the first of `goals`, and as many after it as suits the method.
     fn attempt(&mut self, goals: &[Goal], trail: &mut Trail) -> Result<Vec<Attempt>> {
         let (set, l1_max) = (&self.set, self.l1_max);
-        let (loss, named, groups) = match &mut self.loss {
-            Loss::Squared(loss, named, groups) => (loss, named, groups),
+        let (loss, named) = match &mut self.loss {
+            Loss::Squared(loss, named) => (loss, named),
             Loss::Other(loss) => return loss.solve(set, goals, trail, l1_max),
         };
-        let is_plain = set.outputs == 1 && set.blocks_at(goals[0].level).next().is_none();
-        let (quadratic, method) =
-            loss.method_for(&goals[0], set, if is_plain { &mut **named } else { &mut **groups })?;
+        let (quadratic, method) = loss.method_for(&goals[0], set, &mut **named)?;
         method.solve(&mut Batch {
             quadratic,
             unit_terms: &set.terms,

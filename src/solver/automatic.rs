@@ -1,13 +1,13 @@
-//! The default solver: active-set Newton or, where sparse columns make that cheaper, coordinate
+//! The default solver: active-set Newton or, where many columns make that cheaper, coordinate
 //! descent in lanes.
 
 use super::active_set::ActiveSet;
 use super::costs::Extent;
-use super::descent::Refinement;
-use super::{Attempt, Batch, Form, Method, Stage};
+use super::descent::{Limits, Refinement, has_common_factor};
+use super::{Attempt, Batch, Form, Groups, Method, Stage};
 use crate::error::Result;
-use crate::hessian::Hessian;
-use crate::linalg::LANES;
+
+use crate::linalg::{LANES, LaneColumns};
 
 /// Conjugate-gradient iterations for one λ beyond which even a lone λ is solved faster in lanes.
 const SLOW: usize = 100;
@@ -18,32 +18,43 @@ const MOST_SWEEPS: usize = 5000;
 /// Lanes that give up have wasted their work, so they may cost this many times the alternative.
 const OVERRUN: usize = 4;
 
+/// On dense x a factor is faster until it no longer fits in cache, and there are more active columns
+/// than rows. With blocks, whose factors go stale, only the smallest are.
+const LEAST_DENSE: usize = 2000;
+const LEAST_IN_BLOCKS: usize = 50;
+
 pub struct Automatic {
     active_set: ActiveSet,
+    groups: Groups,
     lanes: Refinement,
     wants_batches: bool,
     gradients_are_slow: bool,
+    /// Whether the columns have proved to have too much in common.
+    sweeps_are_slow: bool,
 }
 
 impl Automatic {
     pub fn new(max_rounds: usize) -> Self {
         Self {
             active_set: ActiveSet::new(max_rounds),
+            groups: Groups::new(max_rounds),
             lanes: Refinement::new(),
             wants_batches: false,
             gradients_are_slow: false,
+            sweeps_are_slow: false,
         }
     }
 
     /// What `count` λ would cost without lanes, with their share of a new factor.
     fn newton_costs<'h>(
         &self,
-        hessian: &'h Hessian,
+        batch: &Batch<'h>,
         count: usize,
     ) -> impl Fn(Extent) -> usize + use<'h> {
         let has_factor = self.active_set.newton.form() != Form::MatrixFree && !self.wants_batches;
-        let context = &hessian.context;
+        let (context, has_blocks) = (&batch.quadratic.hessian.context, batch.has_blocks());
         move |active| match (context.affords(active.side(), active.side()), has_factor) {
+            _ if has_blocks => active.lambdas_with_blocks(count),
             (false, _) => active.sweeps(MOST_SWEEPS),
             (true, true) => active.lambdas_with_factor(count),
             (true, false) => {
@@ -52,16 +63,23 @@ impl Automatic {
         }
     }
 
-    fn lanes_pay(&self, hessian: &Hessian, active: Extent, count: usize) -> bool {
-        self.lanes.cost(active) < self.newton_costs(hessian, count)(active)
+    fn lanes_pay(&self, batch: &Batch, active: Extent, count: usize) -> bool {
+        let is_large = match (batch.has_blocks(), active.is_dense) {
+            (true, _) => active.columns >= LEAST_IN_BLOCKS,
+            (false, true) => {
+                active.columns >= LEAST_DENSE.max(active.rows) && !self.sweeps_are_slow
+            }
+            (false, false) => true,
+        };
+        is_large && self.lanes.cost(active) < self.newton_costs(batch, count)(active)
     }
 
     /// The attempts in lanes; none if they do not apply or pay, or solve nothing.
     fn solve_in_lanes(&mut self, batch: &Batch) -> Result<Vec<Attempt>> {
-        let (hessian, first) = (batch.quadratic.hessian, &batch.goals[0]);
+        let first = &batch.goals[0];
         let start = first.guess.as_ref().unwrap_or(&batch.trail.last.beta);
         let (Some(columns), Some(active), Stage::First) =
-            (hessian.sparse_columns(), active_extent(hessian, start), first.stage)
+            (lane_columns(batch), active_extent(batch, start), first.stage)
         else {
             return Ok(Vec::new());
         };
@@ -70,12 +88,16 @@ impl Automatic {
             return Ok(Vec::new());
         }
         let mut attempts = Vec::new();
-        if self.lanes_pay(hessian, active, count) {
-            let newton = self.newton_costs(hessian, count);
+        if self.lanes_pay(batch, active, count) {
+            let newton = self.newton_costs(batch, count);
             let budget = |active| OVERRUN * newton(active);
-            attempts = self.lanes.solve(batch, columns, budget, self.active_set.max_rounds)?;
+            attempts = self.lanes.solve(
+                batch,
+                columns,
+                Limits { budget: &budget, max_rounds: self.active_set.max_rounds },
+            )?;
         }
-        if attempts.is_empty() && first.leads_run {
+        if attempts.is_empty() && first.leads_run && !active.is_dense {
             self.active_set.newton.allow_factor(active);
         }
         Ok(attempts)
@@ -85,16 +107,26 @@ impl Automatic {
 impl Method for Automatic {
     fn solve(&mut self, batch: &mut Batch) -> Result<Vec<Attempt>> {
         let mut attempts = self.solve_in_lanes(batch)?;
-        if attempts.is_empty() {
+        if attempts.is_empty() && (batch.has_blocks() || batch.quadratic.outputs() > 1) {
+            attempts = self.groups.solve(batch)?;
+        } else if attempts.is_empty() {
             let attempt = self.active_set.solve(&batch.first()?)?;
             self.gradients_are_slow =
                 self.active_set.newton.form() == Form::MatrixFree && attempt.steps.inner > SLOW;
             attempts.push(attempt);
         }
-        let (hessian, last) = (batch.quadratic.hessian, attempts.len() - 1);
-        let active = active_extent(hessian, &attempts[last].point.beta);
-        self.wants_batches = batch.goals[last].leads_run
-            && active.is_some_and(|active| self.lanes_pay(hessian, active, LANES));
+        let last = attempts.len() - 1;
+        let active = active_extent(batch, &attempts[last].point.beta);
+        let wants_batches = batch.goals[last].leads_run
+            && active.is_some_and(|active| self.lanes_pay(batch, active, LANES));
+        if let Some(LaneColumns::Dense(z)) = lane_columns(batch)
+            && wants_batches
+            && !self.wants_batches
+            && !batch.has_blocks()
+        {
+            self.sweeps_are_slow = has_common_factor(z, &attempts[last].point.beta);
+        }
+        self.wants_batches = wants_batches && !self.sweeps_are_slow;
         Ok(attempts)
     }
 
@@ -103,7 +135,12 @@ impl Method for Automatic {
     }
 }
 
-/// The columns whose slope is not 0, if they are sparse.
-fn active_extent(hessian: &Hessian, beta: &[f64]) -> Option<Extent> {
-    Some(Extent::active(hessian.sparse_columns()?, beta.iter().copied()))
+/// The columns, if lanes can work on them.
+fn lane_columns<'b>(batch: &Batch<'b>) -> Option<LaneColumns<'b>> {
+    batch.quadratic.hessian.columns().ok()?.for_lanes().filter(|_| batch.quadratic.outputs() == 1)
+}
+
+/// Those of them whose slope is not 0.
+fn active_extent(batch: &Batch, beta: &[f64]) -> Option<Extent> {
+    Some(Extent::active(lane_columns(batch)?, beta.iter().copied()))
 }

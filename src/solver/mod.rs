@@ -17,6 +17,7 @@ mod trail;
 use std::ops::AddAssign;
 
 pub use choice::Solver;
+pub(crate) use costs::Extent;
 pub(crate) use groups::Groups;
 pub(crate) use lars::{Lars, Turn};
 pub(crate) use least_squares::LeastSquares;
@@ -45,7 +46,7 @@ pub(crate) struct Batch<'b> {
     pub quadratic: Quadratic<'b>,
     /// The penalty at level (1, 1).
     pub unit_terms: &'b [Term],
-    /// Only `Groups` takes any.
+    /// LARS and DAL take none.
     pub blocks: &'b Blocks,
     pub goals: &'b [Goal],
     /// The solutions just above the first goal.
@@ -94,6 +95,12 @@ impl Batch<'_> {
         let Self { quadratic, unit_terms, goals, l1_max, .. } = *self;
         let terms = at_level(unit_terms, goals[0].level);
         Ok(Task { quadratic, unit_terms, terms, goal: &goals[0], trail: self.trail, l1_max })
+    }
+
+    /// Whether some block has a kink at the first goal.
+    fn has_blocks(&self) -> bool {
+        let l1 = |k: usize| self.unit_terms[k].at(self.goals[0].level).l1;
+        self.blocks.iter().any(|members| l1(members[0]) > 0.0)
     }
 
     /// The goals up to the first that has been tried before.

@@ -2,7 +2,7 @@
 
 use crate::error::Result;
 use crate::hessian::{Hessian, Quadratic};
-use crate::penalty::{Block, Level, Term};
+use crate::penalty::{Blocks, Level, Term};
 
 /// Two solutions say little about a λ that is more than this many of their steps away.
 const MAX_AHEAD: f64 = 16.0;
@@ -83,22 +83,21 @@ impl Trail {
         slopes.collect()
     }
 
-    /// `extrapolate` for `len` slopes in `blocks`. One that would turn round is set to 0.
-    pub fn extrapolate_blocks(&self, blocks: &[Block], len: usize, level: Level) -> Vec<f64> {
-        let (ahead, mut beta) = (self.steps_to(level), self.last.beta.clone());
-        beta.resize(len, 0.0);
-        for block in blocks {
-            let on_line =
-                |k: usize| beta[k] + ahead * (beta[k] - self.earlier.beta.get(k).unwrap_or(&0.0));
-            let moved: Vec<f64> = block.members.iter().map(|&k| on_line(k)).collect();
-            let agreement: f64 =
-                block.members.iter().zip(&moved).map(|(&k, new)| beta[k] * new).sum();
-            let stays = agreement > 0.0 || !block.is_kinked();
-            block
-                .members
-                .iter()
-                .zip(moved)
-                .for_each(|(&k, new)| beta[k] = if stays { new } else { 0.0 });
+    /// `extrapolate`, where the slopes of `blocks` may change sign. One that would turn round is set
+    /// to 0.
+    pub fn extrapolate_blocks(
+        &self,
+        unit_terms: &[Term],
+        blocks: &Blocks,
+        level: Level,
+    ) -> Vec<f64> {
+        let (ahead, mut beta) = (self.steps_to(level), self.extrapolate(unit_terms, level));
+        let slope = |point: &Point, k: usize| point.beta.get(k).copied().unwrap_or(0.0);
+        let last = |k: usize| slope(&self.last, k);
+        let on_line = |k: usize| last(k) + ahead * (last(k) - slope(&self.earlier, k));
+        for members in blocks.iter().filter(|members| unit_terms[members[0]].at(level).l1 > 0.0) {
+            let stays = members.iter().map(|&k| last(k) * on_line(k)).sum::<f64>() > 0.0;
+            members.iter().for_each(|&k| beta[k] = if stays { on_line(k) } else { 0.0 });
         }
         beta
     }

@@ -33,8 +33,6 @@ pub struct Iterate {
     /// What the rounding of the gradient grows with, and that of the loss.
     pub noise: f64,
     pub loss_noise: f64,
-    /// That of each row, if it was asked for.
-    pub row_curvature: Option<Arc<[f64]>>,
 }
 
 impl Surface<'_> {
@@ -52,19 +50,12 @@ impl Surface<'_> {
     }
 
     /// Evaluates all `betas` in one pass.
-    pub fn evaluate(
-        &self,
-        set: &WorkingSet,
-        betas: Vec<Vec<f64>>,
-        with_curvature: bool,
-    ) -> Result<Vec<Iterate>> {
+    pub fn evaluate(&self, set: &WorkingSet, betas: Vec<Vec<f64>>) -> Result<Vec<Iterate>> {
         let (outputs, views) = (set.outputs, betas.iter().map(Vec::as_slice).collect::<Vec<_>>());
         let respond = |rows: Range<usize>, fits: &mut [f64]| {
             let mut curvature = vec![0.0; rows.len() * outputs];
             let each = fits.chunks_mut(rows.len() * outputs).zip(&betas).map(|(fits, beta)| {
-                let sums =
-                    self.loss.respond(rows.clone(), &beta[..set.intercepts], fits, &mut curvature);
-                (sums, if with_curvature { curvature.clone() } else { Vec::new() })
+                self.loss.respond(rows.clone(), &beta[..set.intercepts], fits, &mut curvature)
             });
             each.collect::<Vec<_>>()
         };
@@ -73,10 +64,7 @@ impl Surface<'_> {
             round_trip(&*self.columns, slopes.as_ref(), whole, respond, &self.design.context)?;
         let iterate = |(k, beta): (usize, Vec<f64>)| {
             let mut sums = Sums::default();
-            bands.iter().for_each(|band| sums += &band[k].0);
-            let row_curvature = with_curvature.then(|| {
-                bands.iter().map(|band| &band[k].1[..]).collect::<Vec<_>>().concat().into()
-            });
+            bands.iter().for_each(|band| sums += &band[k]);
             let mut gradient = vec![0.0; beta.len()];
             gradient[..set.intercepts].copy_from_slice(&sums.residuals[..set.intercepts]);
             for output in 0..outputs {
@@ -85,25 +73,30 @@ impl Surface<'_> {
                     .zip(gradients.col(k * outputs + output))
                     .for_each(|(slot, &value)| *slot = value);
             }
-            let (residual, size) =
-                (sums.residual_squares.sqrt(), Judge::cancellation(&beta) + self.loss.offset_size);
-            let (curvature, spread) =
-                (sums.curvature / outputs as f64, self.loss.reach().min(1.0 + size));
-            let cancellation = sum_abs(&beta) + self.loss.offset_size;
-            Iterate {
-                row_curvature,
-                beta,
-                gradient,
-                loss: sums.loss,
-                residual,
-                curvature,
-                noise: residual + sums.curvature_squares.sqrt() * (size + spread),
-                loss_noise: sums.loss.abs()
-                    + residual * cancellation
-                    + if whole { curvature * spread * (cancellation + spread) } else { 0.0 },
-            }
+            self.iterate(beta, gradient, &sums)
         };
         Ok(betas.into_iter().enumerate().map(iterate).collect())
+    }
+
+    /// The point `beta`, at which the loss has this `gradient` and these `sums`.
+    pub fn iterate(&self, beta: Vec<f64>, gradient: Vec<f64>, sums: &Sums) -> Iterate {
+        let (outputs, whole) = (self.loss.outputs, self.loss.couples_rows());
+        let (residual, size) =
+            (sums.residual_squares.sqrt(), Judge::cancellation(&beta) + self.loss.offset_size);
+        let (curvature, spread) =
+            (sums.curvature / outputs as f64, self.loss.reach().min(1.0 + size));
+        let cancellation = sum_abs(&beta) + self.loss.offset_size;
+        Iterate {
+            beta,
+            gradient,
+            loss: sums.loss,
+            residual,
+            curvature,
+            noise: residual + sums.curvature_squares.sqrt() * (size + spread),
+            loss_noise: sums.loss.abs()
+                + residual * cancellation
+                + if whole { curvature * spread * (cancellation + spread) } else { 0.0 },
+        }
     }
 }
 

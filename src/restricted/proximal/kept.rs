@@ -1,9 +1,9 @@
 //! Steps from one Hessian, which serves every λ under way until a new one has paid for itself.
 
+use super::Scene;
 use super::iterate::Iterate;
 use super::model::{Centre, Model};
 use super::search::{Outcome, Search, combine};
-use super::{Scene, Stepper};
 use crate::error::Result;
 use crate::linalg::kernels::max_abs;
 use crate::restricted::WorkingSet;
@@ -169,8 +169,9 @@ impl<'a> KeptHessian<'a> {
     }
 }
 
-impl<'a> Stepper<'a> for KeptHessian<'a> {
-    fn window(&self, scene: &Scene) -> (usize, usize) {
+impl<'a> KeptHessian<'a> {
+    /// How many λ may be under way, and how many may join them in one pass.
+    pub fn window(&self, scene: &Scene) -> (usize, usize) {
         let is_tall = scene.surface.columns.n_rows() >= TALL * scene.set.terms.len();
         let fitting =
             WINDOWS.iter().find(|window| entries(scene) <= window.0).map_or(1, |window| window.1);
@@ -178,16 +179,13 @@ impl<'a> Stepper<'a> for KeptHessian<'a> {
         (width, width.div_ceil(PASSES))
     }
 
-    fn needs_curvature(&self) -> bool {
-        false
-    }
-
-    fn propose(
+    /// Gives each of the `open` searches that has none a trial point.
+    pub fn propose(
         &mut self,
         scene: &Scene<'_, 'a>,
         searches: &mut [Search],
         open: &[usize],
-    ) -> Result<bool> {
+    ) -> Result<()> {
         // A new call numbers its searches from 0 again, and takes over the solver of the last.
         let ended = self
             .busy
@@ -202,10 +200,10 @@ impl<'a> Stepper<'a> for KeptHessian<'a> {
                 self.step(scene, searches, k)?;
             }
         }
-        Ok(true)
+        Ok(())
     }
 
-    fn learn(&mut self, search: &mut Search, outcome: Outcome) {
+    pub fn learn(&mut self, search: &mut Search, outcome: Outcome) {
         match outcome {
             Outcome::Taken(contraction) => {
                 let is_poor = contraction > POOR_CONTRACTION && !search.is_solved();

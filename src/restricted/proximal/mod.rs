@@ -3,7 +3,7 @@
 //! Each step minimises the penalty plus a quadratic model of the loss, and a line search guards it.
 //! Only the gradient has to be exact, and it is the costly part, so several λ may be under way at
 //! once and share each pass over x. Their steps come from one kept Hessian (`kept.rs`) or, where
-//! there are too many slopes to factor, from coordinate descent with a λ in each lane (`lanes.rs`).
+//! there are too many slopes to factor, from coordinate descent with a λ in each lane (`lanes/`).
 
 mod divergence;
 mod iterate;
@@ -18,16 +18,16 @@ use std::sync::Arc;
 use divergence::Watch;
 use iterate::{Iterate, Surface};
 use kept::KeptHessian;
-use lanes::InLanes;
-use search::{Outcome, Search};
+use lanes::{InLanes, MOST_DENSE_ROWS};
+use search::Search;
 
 use super::evaluation::{Assessment, Derivatives, Evaluation};
 use super::{Objective, WorkingSet};
 use crate::certificate::Judge;
 use crate::design::Design;
 use crate::error::Result;
+use crate::linalg::Matrix;
 use crate::linalg::kernels::max_abs;
-use crate::linalg::{LANES, Matrix};
 use crate::loss::ScaledLoss;
 use crate::penalty::Level;
 use crate::runtime::Context;
@@ -43,32 +43,13 @@ const NEARLY_WHOLE: f64 = 0.6;
 /// The hardest λ that can be solved, those of nearly piecewise linear losses, take a few hundred steps.
 const MOST_STEPS: usize = 1000;
 
-/// A way to choose the next trial points.
-trait Stepper<'a> {
-    /// How many λ may be under way, and how many may join them in one pass.
-    fn window(&self, scene: &Scene) -> (usize, usize);
-
-    /// Whether it needs each row's curvature at every point.
-    fn needs_curvature(&self) -> bool;
-
-    /// Gives each of the `open` searches that has none a trial point. Returns false to give up.
-    fn propose(
-        &mut self,
-        scene: &Scene<'_, 'a>,
-        searches: &mut [Search],
-        open: &[usize],
-    ) -> Result<bool>;
-
-    fn learn(&mut self, _search: &mut Search, _outcome: Outcome) {}
-}
-
 /// What stays the same while some λ are solved.
 struct Scene<'s, 'a> {
     objective: &'s Objective<'a>,
     surface: &'s Surface<'a>,
     set: &'s WorkingSet,
     goals: &'s [Goal],
-    trail: &'s Trail,
+
     /// The solutions just before the goals, in order.
     before: &'s [Known],
     l1_max: f64,
@@ -101,8 +82,12 @@ impl<'a> ProximalNewton<'a> {
     ) -> Result<Self> {
         let design = objective.data.design(context).expect("only squared error works from moments");
         let (n, p) = design.x.shape();
-        let copier =
-            if n > TALL * p { context.with_copies_up_to(SMALL_COPY) } else { context.clone() };
+        // Lanes need a copy, but have no use for one of a taller x.
+        let copier = if n > MOST_DENSE_ROWS * p {
+            context.with_copies_up_to(SMALL_COPY)
+        } else {
+            context.clone()
+        };
         let columns = objective.data.design(&copier).expect("as above").rows()?.columns.into();
         Ok(Self {
             objective,
@@ -145,34 +130,30 @@ impl<'a> ProximalNewton<'a> {
     ) -> Result<Vec<Attempt>> {
         let is_routine = |goal: &&Goal| goal.stage == Stage::First && goal.level.lambda() > 0.0;
         let routine = goals.iter().take_while(is_routine).count();
-        let mut searches = Vec::new();
         if routine > 0 && self.lanes.is_wanted() {
-            self.recall(set, trail, true)?;
-            let scene = Scene {
-                objective: self.objective,
-                surface: &self.surface,
-                set,
-                goals: &goals[..routine.min(LANES)],
-                trail,
-                before: &self.known,
-                l1_max,
-            };
-            searches = scene.run(&mut self.lanes, self.max_steps)?;
+            let (attempts, iterates) =
+                self.lanes.solve(&self.surface, set, &goals[..routine], trail, self.max_steps)?;
+            if let Some(last) = attempts.last() {
+                self.known.extend(goals.iter().zip(iterates).map(|(goal, iterate)| Known {
+                    level: goal.level,
+                    iterate,
+                    diverging: Vec::new(),
+                }));
+                self.lanes.consider(&self.surface, set, &last.point.beta);
+                return Ok(attempts);
+            }
         }
-        if searches.is_empty() {
-            self.recall(set, trail, false)?;
-            let mut scene = Scene {
-                objective: self.objective,
-                surface: &self.surface,
-                set,
-                goals,
-                trail,
-                before: &self.known,
-                l1_max,
-            };
-            scene.goals = &goals[..if self.kept.window(&scene).0 > 1 { routine.max(1) } else { 1 }];
-            searches = scene.run(&mut self.kept, self.max_steps)?;
-        }
+        self.recall(set, trail)?;
+        let mut scene = Scene {
+            objective: self.objective,
+            surface: &self.surface,
+            set,
+            goals,
+            before: &self.known,
+            l1_max,
+        };
+        scene.goals = &goals[..if self.kept.window(&scene).0 > 1 { routine.max(1) } else { 1 }];
+        let searches = scene.run(&mut self.kept, self.max_steps)?;
         let attempts = searches.into_iter().map(|(search, diverging)| {
             let Search { level, base, steps, route, exact_to, .. } = search;
             let point = Point::without_gradient(level, base.beta.clone());
@@ -185,11 +166,8 @@ impl<'a> ProximalNewton<'a> {
     }
 
     /// Makes the known solutions end with the `trail`.
-    fn recall(&mut self, set: &WorkingSet, trail: &Trail, with_curvature: bool) -> Result<()> {
-        let serves = |known: &Known| {
-            known.iterate.beta == trail.last.beta
-                && (known.iterate.row_curvature.is_some() || !with_curvature)
-        };
+    fn recall(&mut self, set: &WorkingSet, trail: &Trail) -> Result<()> {
+        let serves = |known: &Known| known.iterate.beta == trail.last.beta;
         if let Some(last) = self.known.iter().rposition(serves) {
             self.known.truncate(last + 1);
             self.known[last].level = trail.last.level;
@@ -200,8 +178,7 @@ impl<'a> ProximalNewton<'a> {
         let padded = |point: &&Point| {
             point.beta.iter().copied().chain(std::iter::repeat(0.0)).take(set.terms.len()).collect()
         };
-        let iterates =
-            self.surface.evaluate(set, points.iter().map(padded).collect(), with_curvature)?;
+        let iterates = self.surface.evaluate(set, points.iter().map(padded).collect())?;
         let known = points.iter().zip(iterates).map(|(point, iterate)| Known {
             level: point.level,
             iterate,
@@ -226,7 +203,7 @@ impl<'a> ProximalNewton<'a> {
                 match self.known.iter().rev().find(|known| known.iterate.beta == beta) {
                     Some(known) => (&known.iterate, known.diverging.clone()),
                     None => {
-                        fresh = self.surface.evaluate(set, vec![beta.to_vec()], false)?;
+                        fresh = self.surface.evaluate(set, vec![beta.to_vec()])?;
                         (&fresh[0], Vec::new())
                     }
                 };
@@ -276,7 +253,7 @@ impl<'a> Scene<'_, 'a> {
     /// The finished searches for the first goals, each with its diverging columns.
     fn run(
         &self,
-        stepper: &mut dyn Stepper<'a>,
+        stepper: &mut KeptHessian<'a>,
         max_steps: usize,
     ) -> Result<Vec<(Search, Vec<usize>)>> {
         let (mut searches, mut open) = (Vec::<Search>::new(), Vec::<usize>::new());
@@ -307,14 +284,10 @@ impl<'a> Scene<'_, 'a> {
             if open.is_empty() {
                 continue;
             }
-            if !stepper.propose(self, &mut searches, &open)? {
-                searches.truncate(open[0]);
-                break;
-            }
+            stepper.propose(self, &mut searches, &open)?;
             let trials =
                 open.iter().map(|&k| searches[k].trial.take().expect("a trial was proposed"));
-            let trials =
-                self.surface.evaluate(self.set, trials.collect(), stepper.needs_curvature())?;
+            let trials = self.surface.evaluate(self.set, trials.collect())?;
             for (&k, trial) in open.iter().zip(trials) {
                 let outcome = searches[k].judge(self.set, trial);
                 stepper.learn(&mut searches[k], outcome);

@@ -10,7 +10,7 @@ use crate::solver::{Goal, Route, Steps};
 /// The share of the predicted fall that a step must achieve (Armijo).
 const SUFFICIENT_FALL: f64 = 1e-4;
 /// A difference of two losses is believed if the predicted fall is this many times its rounding.
-const BELIEVED: f64 = 100.0;
+pub const BELIEVED: f64 = 100.0;
 /// A step that fails is cut to a share within these limits.
 const BACKTRACKING: (f64, f64) = (0.1, 0.5);
 /// Trials without a fall beyond rounding or a new lowest error, after which rounding has won; and

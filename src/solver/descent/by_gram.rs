@@ -137,7 +137,7 @@ impl Operator for ByGram {
     }
 
     #[inline(always)]
-    fn product<S: Simd>(&self, simd: S, k: usize) -> Single {
+    fn product<S: Simd>(&mut self, simd: S, k: usize) -> Single {
         let (mut sums, step) = ([Single::default(); GROUP], &self.step[..]);
         for group in self.gram.get(k).as_chunks::<GROUP>().0 {
             for (sum, &(other, value)) in sums.iter_mut().zip(group) {
@@ -162,10 +162,10 @@ impl Operator for ByGram {
     }
 
     #[inline(always)]
-    fn energy<S: Simd>(&self, simd: S) -> Single {
+    fn energy<S: Simd>(&mut self, simd: S) -> Single {
         let mut sum = Single::default();
-        for (k, &step) in self.step.iter().enumerate() {
-            sum = sum.add_product(simd, step, self.product(simd, k));
+        for k in 0..self.step.len() {
+            sum = sum.add_product(simd, self.step[k], self.product(simd, k));
         }
         sum
     }

@@ -1,20 +1,26 @@
-//! One penalised quadratic per lane, on sparse columns, and a step towards its minimum.
+//! One penalised quadratic per lane, and a step towards its minimum.
 
 use std::array::from_fn;
+use std::ops::Range;
 
 use pulp::Simd;
 
 use super::WHAT;
+use super::by_classes::by_classes;
 use super::by_gram::{ByGram, SparseGram};
-use super::operator::{ByRows, Operator, Uniform, Weighted};
-use super::order::{are_twins, arrange};
+use super::by_panels::ByPanels;
+use super::grouped::join_blocks;
+use super::operator::{ByRows, Operator, RowWeights, Uniform, Weighted, row_weights};
+use super::order::{are_twins, arrange, scramble};
+use super::survey::{Scope, Survey};
 use super::sweeps::{FAR, Sweeps};
-use crate::certificate::Judge;
+use crate::solver::Goal;
+
 use crate::error::Result;
 use crate::linalg::anderson::Anderson;
 use crate::linalg::kernels::{arch, vectorized};
-use crate::linalg::{CentredSparse, LANES, Lanes};
-use crate::penalty::{Level, Term, clamp};
+use crate::linalg::{CentredSparse, LANES, LaneColumns, Lanes};
+use crate::penalty::{Blocks, Level, Term, clamp};
 use crate::runtime::Context;
 use crate::runtime::memory::zeros;
 use crate::solver::costs::Extent;
@@ -24,238 +30,226 @@ const FINEST_REDUCTION: f64 = 1e-5;
 /// Sweeps judge their violations by their moves, which understates them. So they aim at this share
 /// of what is allowed, and at least at this share of what they found.
 const AIM: f64 = 0.7;
-const LEAST_REDUCTION: f64 = 0.03;
-/// A slope at rest takes part if its gradient is within the lane's largest violation of its
-/// threshold, and within this share of the threshold.
-const WIDEST_MARGIN: f64 = 0.2;
-/// If this share of a whole sweep takes part anyway, so does the rest: a miss wastes a whole call.
-const NEARLY_ALL: f64 = 0.85;
+const LEAST_REDUCTION: f64 = 0.2;
+
+/// Sweeps after which a new gradient is worth having anyway.
+const SWEEPS_PER_ROUND: usize = 300;
 
 /// In each lane: minimise `−gradient·d + ½ dᵀHd + penalty(β + d)` over the step d from the slopes β.
 ///
-/// H is `Zᵀ diag(curvature) Z`. If the columns are centred, the intercept is eliminated: H is centred
-/// by the lane's own curvature, and the gradient must be the one at the model's best intercept.
-#[derive(Clone, Copy)]
+/// H is `Zᵀ · curvature · Z`. If the columns are centred, the intercept is eliminated: H is centred by
+/// the lane's own curvature, and the gradient must be the one at the best intercept.
 pub(crate) struct LaneModel<'m> {
-    pub columns: CentredSparse<'m>,
+    pub columns: LaneColumns<'m>,
     /// The penalty at level (1, 1), and each lane's level.
     pub terms: &'m [Term],
+    pub blocks: &'m Blocks,
     pub levels: [Level; LANES],
-    /// Per row, and not negative; `None` is 1, for squared error.
-    pub curvature: Option<&'m [Lanes<f64>]>,
-}
-
-/// When to stop.
-#[derive(Clone, Copy)]
-pub(crate) struct Target {
     /// The KKT error that counts as solved in each lane, by `Judge::strict`.
     pub eps: [f64; LANES],
-    /// It is also enough to reduce a lane's KKT error to this share.
-    pub reduction: f64,
-    /// With 0, the slopes are only judged.
-    pub max_sweeps: usize,
+    /// How many of the first slopes are intercepts, and the L1 weight that these are judged by.
+    pub intercepts: usize,
+    pub least_threshold: f64,
+}
+
+/// The loss's Hessian in the fits.
+#[derive(Clone, Copy)]
+pub(crate) enum Curvature<'c> {
+    /// 1, for squared error.
+    Uniform,
+    /// A weight for each row, which is not negative.
+    Rows(&'c [Lanes<f64>]),
+    /// A multiple of `diag(p) − ppᵀ` in each row, with the probabilities of class after class.
+    Classes(&'c [Lanes<f64>], f64),
 }
 
 /// Memory that one call of `improve` leaves to the next.
 #[derive(Default)]
 pub(crate) struct Scratch {
     anderson: Anderson,
+    /// Dense columns in single precision.
+    copy: Vec<f32>,
     /// That of the model's columns, if it should serve for squared error.
     pub(super) gram: Option<SparseGram>,
 }
 
-/// What a call of `improve` found, and did.
-pub(crate) struct Progress {
-    /// Each lane's worst violation over what `eps` allows, before the call: at most 1 if solved.
-    pub excess: Lanes<f64>,
-    /// 0 if the slopes were left alone: every lane was solved, or one was not finite.
+/// What a call of `improve` did.
+pub(super) struct Progress {
     pub sweeps: usize,
     /// In the units of `costs.rs`, with the gradient.
     pub cost: usize,
 }
 
-/// The KKT conditions in each lane.
-struct Survey {
-    judges: [Judge; LANES],
-    excess: Lanes<f64>,
-    largest: Lanes<f64>,
+/// The slopes, minus the loss's gradient there, what they have been found to be, and those to move.
+pub(super) struct Start<'s> {
+    pub beta: &'s mut [Lanes<f64>],
+    pub gradient: &'s [Lanes<f64>],
+    pub survey: Survey,
+    pub moving: &'s Scope<'s>,
 }
 
-/// The slopes, their gradient, and the columns that may move, in groups of twins.
-struct Start<'s> {
-    beta: &'s mut [Lanes<f64>],
-    gradient: &'s [Lanes<f64>],
-    groups: Vec<&'s [usize]>,
-    survey: Survey,
-}
+impl<'m> LaneModel<'m> {
+    /// With a lane for each of `goals`. Spare lanes repeat the last.
+    pub fn new(
+        columns: LaneColumns<'m>,
+        terms: &'m [Term],
+        blocks: &'m Blocks,
+        goals: &[Goal],
+    ) -> Self {
+        let goals: [_; LANES] = from_fn(|lane| &goals[lane.min(goals.len() - 1)]);
+        let (levels, eps) = (goals.map(|goal| goal.level), goals.map(|goal| goal.eps));
+        Self { columns, terms, blocks, levels, eps, intercepts: 0, least_threshold: f64::INFINITY }
+    }
 
-impl LaneModel<'_> {
-    /// Moves `beta` towards the minimum, given `gradient`: minus that of the loss, at `beta`.
-    ///
-    /// Progress is estimated, and columns far from their threshold are left at rest, so only the
-    /// next call, with a new gradient, can tell that a lane is solved.
-    pub fn improve(
+    /// Moves the slopes until each lane is solved, or has this `reduction` of its KKT error. Progress
+    /// is estimated, so only a new gradient can tell.
+    pub(super) fn improve(
         &self,
-        beta: &mut [Lanes<f64>],
-        gradient: &[Lanes<f64>],
-        target: Target,
+        curvature: Curvature,
+        start: Start,
+        reduction: f64,
         scratch: &mut Scratch,
         context: &Context,
     ) -> Result<Progress> {
-        let survey = vectorized(
-            #[inline(always)]
-            || self.survey(beta, gradient, target.eps),
-        );
-        let excess = survey.excess;
-        let (solved, lost) =
-            (!any(|lane| excess.0[lane] > 1.0), any(|lane| excess.0[lane].is_infinite()));
-        if solved || lost || target.max_sweeps == 0 {
-            return Ok(Progress { excess, sweeps: 0, cost: 0 });
+        let mut singles = start.moving.singles.clone();
+        let mut twins: Vec<&[usize]> = match self.columns {
+            LaneColumns::Sparse(z, outputs) => {
+                arrange(z, outputs, &mut singles);
+                let ridged = self.levels.iter().all(|level| level.l2 > 0.0);
+                singles
+                    .chunk_by(|&a, &b| ridged && are_twins(z, outputs, self.terms, a, b))
+                    .collect()
+            }
+            LaneColumns::Dense(_) => {
+                // Those at rest are seldom visited, and so get panels of their own.
+                singles.sort_by_cached_key(|&k| (start.beta[k].is_zero(), scramble(k as u64)));
+                singles.chunks(1).collect()
+            }
+        };
+        let mut spans = Vec::new();
+        for members in &start.moving.blocks {
+            spans.push(twins.len()..twins.len() + members.len());
+            twins.extend(members.chunks(1));
         }
-        let mut moving = vectorized(
-            #[inline(always)]
-            || self.moving(beta, gradient, &survey),
-        );
-        let z = self.columns;
-        if Extent::of(z, &moving).sweeps(1) as f64 > NEARLY_ALL * Extent::whole(z).sweeps(1) as f64
-        {
-            moving = (0..self.terms.len()).filter(|&k| !self.terms[k].is_pinned()).collect();
-        }
-        arrange(z, &mut moving);
-        let ridged = self.levels.iter().all(|level| level.l2 > 0.0);
-        let groups: Vec<&[usize]> =
-            moving.chunk_by(|&a, &b| ridged && are_twins(z, self.terms, a, b)).collect();
-        let places: Vec<usize> = groups.iter().map(|group| group[0]).collect();
-        let extent = Extent::of(z, &places);
+        let places: Vec<usize> = twins.iter().map(|twins| twins[0]).collect();
+        let extent = Extent::of(self.columns, &places);
         context.check()?;
 
-        let start = Start { beta, gradient, groups, survey };
-        let sweeps = if let Some(weights) = self.curvature {
-            let curvature = weighted(z, &places, weights)?;
-            let mean = curvature.mean;
-            self.descend(
-                ByRows::new(z, &places, curvature)?,
-                mean,
-                start,
-                target,
-                scratch,
-                context,
-            )?
-        } else if let Some(gram) = &scratch.gram {
-            let operator = ByGram::new(z, gram, &places)?;
-            self.descend(operator, Lanes::splat(1.0), start, target, scratch, context)?
+        let Scratch { anderson, copy, gram } = scratch;
+        let descent =
+            Descent { model: self, start, twins, spans: &spans, reduction, anderson, context };
+        let one = Lanes::splat(1.0);
+        let sweeps = match (self.columns, curvature) {
+            (LaneColumns::Dense(z), Curvature::Rows(exact)) => {
+                let weights = row_weights(exact, z.unit)?;
+                descent.run(
+                    ByPanels::new(z, &places, &spans, Some(&weights), copy, context)?,
+                    weights.mean,
+                )
+            }
+            (LaneColumns::Dense(z), _) => {
+                descent.run(ByPanels::new(z, &places, &spans, None, copy, context)?, one)
+            }
+            (LaneColumns::Sparse(z, _), Curvature::Rows(exact)) => {
+                let weights = row_weights(exact, z.unit)?;
+                let mean = weights.mean;
+                descent.run(ByRows::new(z, &places, weighted(z, &places, exact, weights)?)?, mean)
+            }
+            (LaneColumns::Sparse(z, _), Curvature::Classes(probabilities, scale)) => {
+                descent.run(by_classes(z, &places, probabilities)?, Lanes::splat(scale))
+            }
+            (LaneColumns::Sparse(z, _), Curvature::Uniform) => match gram {
+                Some(gram) => descent.run(ByGram::new(z, gram, &places)?, one),
+                None => descent.run(ByRows::new(z, &places, Uniform::new(z, &places))?, one),
+            },
+        }?;
+        Ok(Progress { sweeps, cost: extent.sweeps(sweeps) + extent.lane_gradients(1) })
+    }
+
+    /// The term by which slope k's violations are measured.
+    #[inline(always)]
+    pub(super) fn yardstick(&self, k: usize) -> Term {
+        if k < self.intercepts {
+            Term { l1: self.least_threshold.min(f64::MAX), ..Term::FREE }
         } else {
-            let operator = ByRows::new(z, &places, Uniform::new(z, &places))?;
-            self.descend(operator, Lanes::splat(1.0), start, target, scratch, context)?
-        };
-        Ok(Progress { excess, sweeps, cost: extent.sweeps(sweeps) + extent.lane_gradients(1) })
+            self.terms[k]
+        }
+    }
+
+    /// The largest L1 weight in a block. As shares of it, the others can safely be squared.
+    pub(super) fn heaviest(&self, members: &[usize]) -> f64 {
+        members.iter().map(|&k| self.terms[k].l1).fold(0.0, f64::max)
     }
 
     #[inline(always)]
-    fn split_levels(&self) -> impl Fn(usize) -> Level + use<> {
-        let (l1, l2) = (self.levels.map(|level| level.l1), self.levels.map(|level| level.l2));
+    pub(super) fn level_parts(&self) -> [Lanes<f64>; 2] {
+        [Lanes(self.levels.map(|level| level.l1)), Lanes(self.levels.map(|level| level.l2))]
+    }
+
+    #[inline(always)]
+    pub(super) fn split_levels(&self) -> impl Fn(usize) -> Level + use<> {
+        let [l1, l2] = self.level_parts();
         #[inline(always)]
-        move |lane| Level { l1: l1[lane], l2: l2[lane] }
+        move |lane| Level { l1: l1.0[lane], l2: l2.0[lane] }
     }
+}
 
-    #[inline(always)]
-    fn survey(&self, beta: &[Lanes<f64>], gradient: &[Lanes<f64>], eps: [f64; LANES]) -> Survey {
-        let mut sizes = [0.0; LANES];
-        for beta in beta {
-            sizes = from_fn(|lane| sizes[lane] + beta.0[lane].abs());
-        }
-        let (judges, level) = (sizes.map(|size| Judge::strict(&[size])), self.split_levels());
-        let [mut excess, mut largest] = [Lanes::<f64>::default(); 2];
-        for ((unit, beta), gradient) in self.terms.iter().zip(beta).zip(gradient) {
-            let rests = |lane: usize| {
-                (beta.0[lane] == 0.0) & (gradient.0[lane].abs() <= unit.l1 * level(lane).l1)
-            };
-            if !any(|lane| !rests(lane)) {
-                continue;
-            }
-            for lane in 0..LANES {
-                let (term, beta) = (unit.at(level(lane)), beta.0[lane]);
-                let violation = term.violation(beta, gradient.0[lane]).abs();
-                let violation = if violation.is_nan() { f64::INFINITY } else { violation };
-                let share = violation / judges[lane].allowance(&term, beta, eps[lane]);
-                largest.0[lane] = larger(largest.0[lane], violation);
-                excess.0[lane] = larger(excess.0[lane], share);
-            }
-        }
-        Survey { judges, excess, largest }
-    }
+/// All that the sweeps need, but for an operator.
+pub(super) struct Descent<'d> {
+    pub model: &'d LaneModel<'d>,
+    pub start: Start<'d>,
+    /// The slopes that each coordinate stands for, and the coordinates of each block.
+    pub twins: Vec<&'d [usize]>,
+    pub spans: &'d [Range<usize>],
+    reduction: f64,
+    anderson: &'d mut Anderson,
+    pub context: &'d Context,
+}
 
-    /// The columns whose slope is off 0 in some lane, or may soon be.
-    #[inline(always)]
-    fn moving(&self, beta: &[Lanes<f64>], gradient: &[Lanes<f64>], survey: &Survey) -> Vec<usize> {
-        let (level, mut moving) = (self.split_levels(), Vec::new());
-        for (k, ((unit, beta), gradient)) in self.terms.iter().zip(beta).zip(gradient).enumerate() {
-            let may_move = |lane: usize| {
-                let threshold = unit.l1 * level(lane).l1;
-                let near =
-                    larger(threshold - survey.largest.0[lane], threshold * (1.0 - WIDEST_MARGIN));
-                (beta.0[lane] != 0.0) | (gradient.0[lane].abs() >= near)
-            };
-            if any(may_move) && !unit.is_pinned() {
-                moving.push(k);
-            }
-        }
-        moving
-    }
-
+impl Descent<'_> {
     /// Sweeps with `operator`, which is H over `mean_curvature`. Returns the number of sweeps.
-    fn descend(
-        &self,
-        operator: impl Operator,
-        mean_curvature: Lanes<f64>,
-        mut start: Start,
-        target: Target,
-        scratch: &mut Scratch,
-        context: &Context,
-    ) -> Result<usize> {
+    fn run(mut self, mut operator: impl Operator, mean_curvature: Lanes<f64>) -> Result<usize> {
         // In these units the largest violation is 1, and so is a typical curvature. A lane with no
         // violation has nothing to scale.
-        let gradient_unit = start.survey.largest.0.map(|v| if v > 0.0 { v } else { f64::EPSILON });
+        let gradient_unit =
+            self.start.survey.largest.0.map(|v| if v > 0.0 { v } else { f64::EPSILON });
         let units = Units {
             per_gradient: gradient_unit.map(f64::recip),
             per_slope: from_fn(|lane| mean_curvature.0[lane] / gradient_unit[lane]),
             per_curvature: mean_curvature.0.map(f64::recip),
         };
-        let sweeps = vectorized(
+        let mut sweeps = vectorized(
             #[inline(always)]
-            || self.sweeps(&operator, &units, &mut start, target),
+            || self.sweeps(&operator, &units),
         )?;
-        let (steps, count) =
-            sweeps.run(operator, target.max_sweeps, &mut scratch.anderson, context)?;
+        if !self.spans.is_empty() {
+            join_blocks(&mut operator, &units, &self, &mut sweeps)?;
+        }
+        let (steps, count) = sweeps.run(operator, SWEEPS_PER_ROUND, self.anderson, self.context)?;
         vectorized(
             #[inline(always)]
-            || self.take_steps(&sweeps, &steps, &units, start),
+            || self.take_steps(&sweeps, &steps, &units),
         );
         Ok(count)
     }
 
     /// The problem in single precision. Twins are one coordinate: the sum of their slopes.
     #[inline(always)]
-    fn sweeps(
-        &self,
-        operator: &impl Operator,
-        units: &Units,
-        start: &mut Start,
-        target: Target,
-    ) -> Result<Sweeps> {
-        let (len, level, survey) = (start.groups.len(), self.split_levels(), &start.survey);
-        let bounded = start.groups.iter().any(|group| !self.terms[group[0]].is_unbounded());
+    fn sweeps(&mut self, operator: &impl Operator, units: &Units) -> Result<Sweeps> {
+        let Self { model, start, twins, reduction, .. } = self;
+        let (len, level, survey) = (twins.len(), model.split_levels(), &start.survey);
+        let bounded = twins.iter().any(|group| !model.terms[group[0]].is_unbounded());
         let mut sweeps = Sweeps {
             coordinates: zeros(len, WHAT)?,
             ridges: zeros(len, WHAT)?,
             bounds: zeros(if bounded { len } else { 0 }, WHAT)?,
             strictness: zeros(len, WHAT)?,
+            blocks: Vec::new(),
         };
-        let aim =
-            |excess: f64| larger(target.reduction * excess, (LEAST_REDUCTION * excess).min(AIM));
+        let aim = |excess: f64| larger(*reduction * excess, (LEAST_REDUCTION * excess).min(AIM));
         let slack = survey.excess.0.map(|excess| if excess > 1.0 { aim(excess) } else { 1.0 });
-        for (k, group) in start.groups.iter().enumerate() {
-            let (unit, copies) = (self.terms[group[0]], group.len() as f64);
+        for (k, group) in twins.iter().enumerate() {
+            let (unit, copies) = (model.terms[group[0]], group.len() as f64);
             if group.len() > 1 {
                 let sum = |lane| group.iter().map(|&k| start.beta[k].0[lane]).sum::<f64>();
                 start.beta[group[0]] =
@@ -267,7 +261,7 @@ impl LaneModel<'_> {
                 narrow((slope - beta[lane]) * copies * units.per_slope[lane])
             };
             let (coordinate, ridge) = (&mut sweeps.coordinates[k], &mut sweeps.ridges[k]);
-            let strictness = &mut sweeps.strictness[k];
+            let (strictness, yardstick) = (&mut sweeps.strictness[k], model.yardstick(group[0]));
             for lane in 0..LANES {
                 let term = unit.at(level(lane));
                 let smooth = gradient[lane] - term.l2 * beta[lane];
@@ -279,7 +273,11 @@ impl LaneModel<'_> {
                 coordinate.inverse.0[lane] =
                     if curvature > 1.0 / FAR { 1.0 / curvature } else { 0.0 };
                 let allowed = slack[lane]
-                    * survey.judges[lane].allowance(&term, beta[lane], target.eps[lane]);
+                    * survey.judges[lane].allowance(
+                        &yardstick.at(level(lane)),
+                        beta[lane],
+                        model.eps[lane],
+                    );
                 let allowed = larger(allowed * units.per_gradient[lane], FINEST_REDUCTION);
                 strictness.0[lane] = curvature / allowed as f32;
             }
@@ -293,10 +291,11 @@ impl LaneModel<'_> {
 
     /// Adds the steps to the slopes. One that reached 0 or a bound lands on it exactly.
     #[inline(always)]
-    fn take_steps(&self, sweeps: &Sweeps, steps: &[Lanes<f32>], units: &Units, start: Start) {
+    fn take_steps(&mut self, sweeps: &Sweeps, steps: &[Lanes<f32>], units: &Units) {
+        let Self { model, start, twins, .. } = self;
         let slope_unit = units.per_slope.map(f64::recip);
-        for (k, (group, step)) in start.groups.iter().zip(steps).enumerate() {
-            let (term, per_copy) = (self.terms[group[0]], (group.len() as f64).recip());
+        for (k, (group, step)) in twins.iter().zip(steps).enumerate() {
+            let (term, per_copy) = (model.terms[group[0]], (group.len() as f64).recip());
             let (mut beta, step) = (start.beta[group[0]], step.0.map(f64::from));
             let kink = sweeps.coordinates[k].kink.0.map(f64::from);
             for lane in 0..LANES {
@@ -317,9 +316,9 @@ impl LaneModel<'_> {
 }
 
 /// What takes each lane's numbers into the range of single precision.
-struct Units {
-    per_gradient: [f64; LANES],
-    per_slope: [f64; LANES],
+pub(super) struct Units {
+    pub per_gradient: [f64; LANES],
+    pub per_slope: [f64; LANES],
     per_curvature: [f64; LANES],
 }
 
@@ -329,9 +328,10 @@ fn weighted_with<'a, S: Simd>(
     simd: S,
     z: CentredSparse<'a>,
     places: &'a [usize],
-    weights: &'a [Lanes<f64>],
+    exact: &'a [Lanes<f64>],
+    weights: RowWeights,
 ) -> Result<Weighted> {
-    Weighted::new(simd, z, places, weights)
+    Weighted::new(simd, z, places, exact, weights)
 }
 
 #[inline(always)]
@@ -341,13 +341,13 @@ fn narrow(value: f64) -> f32 {
 
 /// Unlike `f64::max`, this is one instruction.
 #[inline(always)]
-fn larger(a: f64, b: f64) -> f64 {
+pub(super) fn larger(a: f64, b: f64) -> f64 {
     if b > a { b } else { a }
 }
 
 /// Whether `test` holds in some lane, without a branch for each.
 #[inline(always)]
-fn any(test: impl Fn(usize) -> bool) -> bool {
+pub(super) fn any(test: impl Fn(usize) -> bool) -> bool {
     let mut found = false;
     for lane in 0..LANES {
         found |= test(lane);

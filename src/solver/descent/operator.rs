@@ -1,17 +1,20 @@
 //! Each lane's Hessian as coordinate descent sees it: in single precision, one row at a time, times
 //! a step that changes one entry at a time.
 
+use std::ops::Range;
+
 use pulp::Simd;
 
 use super::WHAT;
 use crate::error::Result;
+use crate::linalg::kernels::arch;
 use crate::linalg::{CentredSparse, Lanes};
 use crate::runtime::memory::{grow, zeros};
 
 type Single = Lanes<f32>;
 
 /// Centring leaves a column at least this share of its squares: less is single precision's rounding.
-const LEAST_DIAGONAL: f64 = 1e-6;
+pub const LEAST_DIAGONAL: f64 = 1e-6;
 
 /// A Hessian H, and a step d that starts at 0.
 pub trait Operator {
@@ -24,8 +27,13 @@ pub trait Operator {
     /// The entries that visiting coordinate k reads.
     fn cost(&self, k: usize) -> usize;
 
+    /// Whether going over a block again, at once, costs next to nothing.
+    fn is_local(&self, _block: &Range<usize>) -> bool {
+        false
+    }
+
     /// `(H d)ₖ`
-    fn product<S: Simd>(&self, simd: S, k: usize) -> Single;
+    fn product<S: Simd>(&mut self, simd: S, k: usize) -> Single;
 
     /// `dₖ += change`
     fn add<S: Simd>(&mut self, simd: S, k: usize, change: Single);
@@ -34,7 +42,7 @@ pub trait Operator {
     fn clear(&mut self);
 
     /// `dᵀ H d`
-    fn energy<S: Simd>(&self, simd: S) -> Single;
+    fn energy<S: Simd>(&mut self, simd: S) -> Single;
 }
 
 /// The curvature h of the rows, in `H = Sᵀ diag(h) S − shifts · shiftsᵀ`.
@@ -75,13 +83,35 @@ impl Curvature for Uniform {
     }
 }
 
+/// Newton weights over their mean, which keeps them within single precision's range.
+pub struct RowWeights {
+    pub rows: Vec<Single>,
+    pub mean: Lanes<f64>,
+}
+
+#[pulp::with_simd(row_weights = arch())]
+#[inline(always)]
+pub fn row_weights_with<'a, S: Simd>(
+    simd: S,
+    weights: &'a [Lanes<f64>],
+    unit: &'a [f64],
+) -> Result<RowWeights> {
+    let mut mean = Lanes::splat(f64::MIN_POSITIVE);
+    for (&weight, unit) in weights.iter().zip(unit) {
+        mean = mean.add_product(simd, Lanes::splat(unit * unit), weight);
+    }
+    let (inverse, mut rows) = (Lanes(mean.0.map(f64::recip)), zeros(weights.len(), WHAT)?);
+    for (row, weight) in rows.iter_mut().zip(weights) {
+        *row = weight.times(simd, inverse).narrow();
+    }
+    Ok(RowWeights { rows, mean })
+}
+
 /// Newton weights, by which each lane is also centred.
 pub struct Weighted {
-    /// The weights over their mean, which keeps them within single precision's range.
     rows: Vec<Single>,
     shifts: Vec<Single>,
     diagonals: Vec<Single>,
-    pub mean: Lanes<f64>,
 }
 
 impl Weighted {
@@ -91,16 +121,9 @@ impl Weighted {
         z: CentredSparse,
         places: &[usize],
         weights: &[Lanes<f64>],
+        RowWeights { rows, mean }: RowWeights,
     ) -> Result<Self> {
-        let mut mean = Lanes::splat(f64::MIN_POSITIVE);
-        for (&weight, unit) in weights.iter().zip(z.unit) {
-            mean = mean.add_product(simd, Lanes::splat(unit * unit), weight);
-        }
         let inverse = mean.0.map(f64::recip);
-        let mut rows = zeros(weights.len(), WHAT)?;
-        for (row, weight) in rows.iter_mut().zip(weights) {
-            *row = Lanes::from_fn(|lane| (weight.0[lane] * inverse[lane]) as f32);
-        }
         let (mut shifts, mut diagonals) =
             (zeros::<Single>(places.len(), WHAT)?, zeros::<Single>(places.len(), WHAT)?);
         for (k, &place) in places.iter().enumerate() {
@@ -119,7 +142,7 @@ impl Weighted {
                     (squares - shift * shift).max(LEAST_DIAGONAL * squares) as f32;
             }
         }
-        Ok(Self { rows, shifts, diagonals, mean })
+        Ok(Self { rows, shifts, diagonals })
     }
 }
 
@@ -184,7 +207,7 @@ impl<C: Curvature> Operator for ByRows<C> {
     }
 
     #[inline(always)]
-    fn product<S: Simd>(&self, simd: S, k: usize) -> Single {
+    fn product<S: Simd>(&mut self, simd: S, k: usize) -> Single {
         let (mut sums, fits) = ([Single::default(); 2], &self.fits[..]);
         for pair in &self.entries[self.starts[k]..self.starts[k + 1]] {
             for (sum, &(i, value)) in sums.iter_mut().zip(pair) {
@@ -214,7 +237,7 @@ impl<C: Curvature> Operator for ByRows<C> {
     }
 
     #[inline(always)]
-    fn energy<S: Simd>(&self, simd: S) -> Single {
+    fn energy<S: Simd>(&mut self, simd: S) -> Single {
         let mut sum = Single::default();
         for (i, &fit) in self.fits.iter().enumerate() {
             sum = sum.add_product(simd, fit, self.curvature.weigh(simd, i, fit));

@@ -1,135 +1,112 @@
-//! Squared error in lanes: an exact gradient, sweeps, and so on until every lane is solved.
+//! A batch of λ in lanes: an exact gradient, sweeps, and so on until every lane is solved. For
+//! squared error that is iterative refinement, and for other losses it is proximal Newton.
 
-use std::array::from_fn;
-
-use super::by_gram::SparseGram;
-use super::{LaneModel, Scratch, Target, WHAT};
+use super::WHAT;
+use super::model::{Curvature, LaneModel, Scratch, Start};
+use super::survey::{Scope, survey};
 use crate::error::Result;
-use crate::linalg::{CentredSparse, LANES, Lanes};
+use crate::linalg::Lanes;
 use crate::runtime::Context;
 use crate::runtime::memory::zeros;
+use crate::solver::Steps;
 use crate::solver::costs::Extent;
-use crate::solver::{Attempt, Batch, Goal, Point, Route, Steps};
 
-/// What a round reduces the error to. The first only has to show which columns matter, and the
-/// others stop well before single precision slows them down.
-const FIRST_REDUCTION: f64 = 0.1;
-const REDUCTION: f64 = 3e-4;
-/// Sweeps after which a new gradient is worth having anyway.
-const SWEEPS_PER_ROUND: usize = 300;
 /// Rounds without a new lowest error, after which the problem is taken to be too ill-conditioned.
 const PATIENCE: usize = 4;
-/// What to expect of the first batch, and the rounds of any.
-const FIRST_SWEEPS: usize = 30;
-const USUAL_ROUNDS: usize = 4;
-/// After a batch that was not solved, the next is expected to take this many times its sweeps.
-const SETBACK: usize = 4;
+/// Below this KKT error, rounds leave out the slopes whose gradient is under this share of its
+/// threshold. The last round looks at all again.
+const SETTLING: f64 = 0.5;
+const NEAR_THRESHOLD: f64 = 0.75;
 
-pub struct Refinement {
-    scratch: Scratch,
-    /// What the next batch should take: further down a path, problems only get harder.
-    expected_sweeps: usize,
-    /// Whether a Gram matrix has proved too full. With more columns it would only be fuller.
-    gram_is_full: bool,
+/// A round that would end within this factor of the tolerance goes all the way.
+const LAST_STRETCH: f64 = 10.0;
+
+/// A loss, at one point in each lane.
+pub(crate) trait LaneLoss {
+    /// Goes to `beta`, of which only these `slopes` have changed or are off 0; or else to a point on
+    /// the way there, which it leaves in `beta`.
+    fn move_to(&mut self, slopes: &[usize], beta: &mut [Lanes<f64>]) -> Result<()>;
+
+    /// Minus the gradient in these `slopes`, which are in rising order.
+    fn gradient(&self, slopes: &[usize], out: &mut [Lanes<f64>]) -> Result<()>;
+
+    fn curvature(&self) -> Curvature<'_>;
+
+    /// The share that a round should reduce a KKT error of this size to.
+    fn reduction(&self, round: usize, error: f64) -> f64;
 }
 
-impl Refinement {
-    pub fn new() -> Self {
-        Self { scratch: Scratch::default(), expected_sweeps: FIRST_SWEEPS, gram_is_full: false }
-    }
-
-    /// The likely cost of a batch with these `active` columns.
-    pub fn cost(&self, active: Extent) -> usize {
-        active.sweeps(self.expected_sweeps) + active.lane_gradients(USUAL_ROUNDS)
-    }
-
-    /// Solves the batch's untried goals, each with the steps that they shared. If that takes more
-    /// than the `budget` for the columns that prove active, or more than `max_rounds`, it returns
-    /// those up to the first unsolved.
-    pub fn solve(
-        &mut self,
-        batch: &Batch,
-        columns: CentredSparse,
-        budget: impl Fn(Extent) -> usize,
-        max_rounds: usize,
-    ) -> Result<Vec<Attempt>> {
-        let (context, goals) = (&batch.quadratic.hessian.context, batch.untried());
-        self.update_gram(columns, context)?;
-        let goal = |lane: usize| &goals[lane.min(goals.len() - 1)];
-        let levels = from_fn(|lane| goal(lane).level);
-        let model = LaneModel { columns, terms: batch.unit_terms, levels, curvature: None };
-        let mut target = Target {
-            eps: from_fn(|lane| goal(lane).eps),
-            reduction: FIRST_REDUCTION,
-            max_sweeps: SWEEPS_PER_ROUND,
-        };
-        let mut beta = starts(batch, goals)?;
-        let (mut gradient, mut fits) = (zeros(beta.len(), WHAT)?, zeros(columns.n_rows(), WHAT)?);
-        let (mut steps, mut spent) = (Steps::default(), 0);
-        let (mut lowest, mut stalled) = (f64::INFINITY, 0);
-
-        let excess = loop {
-            fits.fill(Lanes::default());
-            columns.subtract_fits(&beta, &mut fits, context)?;
-            for (gradient, &linear) in gradient.iter_mut().zip(batch.quadratic.linear) {
-                *gradient = Lanes::splat(linear);
-            }
-            columns.add_dots(&fits, &mut gradient, context)?;
-            let active = Extent::active(columns, beta.iter().map(|beta| beta.0[LANES - 1]));
-            if spent > budget(active) || steps.outer == max_rounds || stalled == PATIENCE {
-                target.max_sweeps = 0;
-            }
-            let progress =
-                model.improve(&mut beta, &gradient, target, &mut self.scratch, context)?;
-            if progress.sweeps == 0 {
-                break progress.excess;
-            }
-            steps += Steps { outer: 1, inner: progress.sweeps };
-            spent += progress.cost;
-            let worst = progress.excess.0.into_iter().fold(0.0, f64::max);
-            (lowest, stalled) = if worst < lowest { (worst, 0) } else { (lowest, stalled + 1) };
-            target.reduction = REDUCTION;
-        };
-        let solved = excess.0.iter().take(goals.len()).take_while(|&&excess| excess <= 1.0).count();
-        self.expected_sweeps = match solved == goals.len() {
-            true => steps.inner,
-            false => SETBACK * steps.inner.max(self.expected_sweeps),
-        };
-        let mut points: Vec<Point> = goals[..solved]
-            .iter()
-            .map(|goal| Point::without_gradient(goal.level, vec![0.0; beta.len()]))
-            .collect();
-        for (k, lanes) in beta.iter().enumerate() {
-            points.iter_mut().zip(lanes.0).for_each(|(point, beta)| point.beta[k] = beta);
-        }
-        Ok(points.into_iter().map(|point| Attempt::new(point, steps, Route::Lanes)).collect())
-    }
-
-    /// Follows the working set. With fewer rows than columns, the rows are always the faster way.
-    fn update_gram(&mut self, columns: CentredSparse, context: &Context) -> Result<()> {
-        let len = columns.shifts.len();
-        self.scratch.gram.take_if(|gram| gram.len() != len);
-        if self.scratch.gram.is_none() && !self.gram_is_full && columns.n_rows() > len {
-            self.scratch.gram = SparseGram::new(columns, context)?;
-            self.gram_is_full = self.scratch.gram.is_none();
-        }
-        Ok(())
-    }
+/// When to give up.
+pub(crate) struct Limits<'l> {
+    /// The most to spend, given the columns that prove active.
+    pub budget: &'l dyn Fn(Extent) -> usize,
+    pub max_rounds: usize,
 }
 
-/// Each lane's guess, or else the line through the last two solutions or guesses before it. Spare
-/// lanes repeat the last goal.
-fn starts(batch: &Batch, goals: &[Goal]) -> Result<Vec<Lanes<f64>>> {
-    let (mut trail, mut starts) = (batch.trail.clone(), Vec::new());
-    for goal in goals {
-        if let Some(guess) = &goal.guess {
-            trail.push(Point::without_gradient(goal.level, guess.clone()));
+pub(crate) struct Refined {
+    /// The lanes up to the first that is not solved.
+    pub solved: usize,
+    pub steps: Steps,
+
+    pub gradient: Vec<Lanes<f64>>,
+}
+
+/// Takes `beta` to the minimum of `loss` plus the model's penalty.
+pub(crate) fn refine(
+    model: &LaneModel,
+    loss: &mut dyn LaneLoss,
+    beta: &mut [Lanes<f64>],
+    limits: Limits,
+    scratch: &mut Scratch,
+    context: &Context,
+) -> Result<Refined> {
+    let (whole, every) = (Scope::whole(model), (0..beta.len()).collect::<Vec<_>>());
+    let (mut gradient, mut steps, mut spent) = (zeros(beta.len(), WHAT)?, Steps::default(), 0);
+    let (mut lowest, mut stalled) = (f64::INFINITY, 0);
+    let (mut near, mut looks_at_all) = (None::<(Scope, Vec<usize>)>, true);
+    loss.move_to(&every, beta)?;
+    loop {
+        let (scope, slopes) = match near.as_ref().filter(|_| !looks_at_all) {
+            Some((scope, slopes)) => (scope, slopes),
+            None => (&whole, &every),
+        };
+        loss.gradient(slopes, &mut gradient)?;
+        let survey = survey(model, scope, beta, &gradient);
+        let (worst, moving) = (survey.worst(), scope.moving(&survey, model.columns));
+        let active = Extent::of(model.columns, &scope.pulled(&survey, f64::INFINITY).slopes());
+        let gives_up = worst.is_infinite()
+            || spent > (limits.budget)(active)
+            || steps.outer == limits.max_rounds
+            || stalled == PATIENCE;
+        if worst <= 1.0 || gives_up {
+            if std::mem::replace(&mut looks_at_all, true) {
+                let solved = survey.excess.0.iter().take_while(|&&excess| excess <= 1.0).count();
+                return Ok(Refined { solved, steps, gradient });
+            }
+            if !gives_up {
+                (lowest, stalled) = (f64::INFINITY, 0);
+            }
+            continue;
         }
-        starts.push(trail.extrapolate(batch.unit_terms, goal.level));
+        let reduction = loss.reduction(steps.outer, survey.error);
+        let is_last = worst * reduction <= LAST_STRETCH;
+        let reduction = if is_last { 0.0 } else { reduction };
+        let narrower = (looks_at_all && survey.error < SETTLING)
+            .then(|| scope.pulled(&survey, NEAR_THRESHOLD));
+
+        let start = Start { moving: &moving, survey, beta, gradient: &gradient };
+        let progress = model.improve(loss.curvature(), start, reduction, scratch, context)?;
+        loss.move_to(&moving.slopes(), beta)?;
+
+        steps += Steps { outer: 1, inner: progress.sweeps };
+        spent += progress.cost;
+        (lowest, stalled) = if worst < lowest { (worst, 0) } else { (lowest, stalled + 1) };
+        if looks_at_all {
+            near = narrower.map(|scope| {
+                let slopes = scope.slopes();
+                (scope, slopes)
+            });
+        }
+        looks_at_all = near.is_none() || is_last;
     }
-    let mut beta: Vec<Lanes<f64>> = zeros(batch.unit_terms.len(), WHAT)?;
-    for (k, beta) in beta.iter_mut().enumerate() {
-        *beta = Lanes::from_fn(|lane| starts[lane.min(goals.len() - 1)][k]);
-    }
-    Ok(beta)
 }

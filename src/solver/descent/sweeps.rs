@@ -3,10 +3,13 @@
 //! Working on the step, against an exact gradient, leaves all of single precision's digits to what
 //! is still unknown.
 
+use std::ops::Range;
+
 use bytemuck::Zeroable;
 use pulp::Simd;
 
 use super::WHAT;
+use super::blocks::LaneBlock;
 use super::operator::Operator;
 use super::order::scramble;
 use crate::error::Result;
@@ -51,6 +54,8 @@ pub struct Sweeps {
     pub bounds: Vec<[Single; 2]>,
     /// One over the move in one sweep at which a coordinate counts as settled.
     pub strictness: Vec<Single>,
+    /// They cover the last coordinates, whose linear pieces are 0.
+    pub blocks: Vec<LaneBlock>,
 }
 
 impl Sweeps {
@@ -65,7 +70,21 @@ impl Sweeps {
         run(self, operator, most, anderson, context)
     }
 
-    /// Minimises over each coordinate of `run` in turn.
+    /// The coordinates in no block. Each is a stop of a sweep, and so is each block after them.
+    #[inline(always)]
+    fn singles(&self) -> usize {
+        self.blocks.first().map_or(self.coordinates.len(), |block| block.span.start)
+    }
+
+    #[inline(always)]
+    fn span(&self, stop: usize) -> Range<usize> {
+        match stop.checked_sub(self.singles()) {
+            Some(block) => self.blocks[block].span.clone(),
+            None => stop..stop + 1,
+        }
+    }
+
+    /// Descends at each stop of `run` in turn.
     #[inline(always)]
     fn visit<S: Simd>(
         &self,
@@ -73,8 +92,14 @@ impl Sweeps {
         operator: &mut impl Operator,
         run: &[usize],
         steps: &mut [Single],
+        room: &mut [Lanes<f64>],
     ) {
+        let singles = self.singles();
         for &k in run {
+            if k >= singles {
+                self.blocks[k - singles].visit(simd, operator, &self.ridges, steps, room);
+                continue;
+            }
             let (Coordinate { kink, above, below, inverse }, old) = (self.coordinates[k], steps[k]);
             let others =
                 old.times(simd, operator.diagonal(k)).minus(simd, operator.product(simd, k));
@@ -103,15 +128,15 @@ impl Sweeps {
         self.bounded(simd, k, to.max(simd, kink).where_above(simd, from, kink, not_above))
     }
 
-    /// Whether coordinate k has a slope of 0 in every lane.
+    /// Whether a stop's slopes are 0 in every lane.
     #[inline(always)]
-    fn rests(&self, k: usize, steps: &[Single]) -> bool {
-        steps[k].equals(self.coordinates[k].kink)
+    fn rests(&self, stop: usize, steps: &[Single]) -> bool {
+        self.span(stop).all(|k| steps[k].equals(self.coordinates[k].kink))
     }
 
     /// Twice the fall of the objective from step 0.
     #[inline(always)]
-    fn gain<S: Simd>(&self, simd: S, operator: &impl Operator, steps: &[Single]) -> Single {
+    fn gain<S: Simd>(&self, simd: S, operator: &mut impl Operator, steps: &[Single]) -> Single {
         let [zero, mut linear, mut ridge] = [Single::default(); 3];
         for ((coordinate, &weight), &step) in self.coordinates.iter().zip(&self.ridges).zip(steps) {
             let Coordinate { kink, above, below, .. } = *coordinate;
@@ -120,6 +145,9 @@ impl Sweeps {
             linear =
                 linear.plus(simd, above.times(simd, way_above).add_product(simd, below, way_below));
             ridge = ridge.add_product(simd, weight.times(simd, step), step);
+        }
+        for block in &self.blocks {
+            linear = linear.plus(simd, block.fall(simd, &self.coordinates, steps));
         }
         linear.plus(simd, linear).minus(simd, ridge).minus(simd, operator.energy(simd))
     }
@@ -136,12 +164,12 @@ impl Sweeps {
 
 /// The map that is accelerated: a sweep over all coordinates, and perhaps one over the short ones.
 /// Each has its own shuffled order.
-fn schedule<O: Operator>(operator: &O, len: usize) -> Vec<usize> {
-    let mean = (0..len).map(|k| operator.cost(k)).sum::<usize>().div_ceil(len.max(1));
+fn schedule<O: Operator>(costs: &[usize]) -> Vec<usize> {
+    let mean = costs.iter().sum::<usize>().div_ceil(costs.len().max(1));
     let shuffled = |(seed, longest): (usize, usize)| {
-        let mut runs: Vec<_> = pieces(0..len, RUN).collect();
+        let mut runs: Vec<_> = pieces(0..costs.len(), RUN).collect();
         runs.sort_by_key(|run| scramble((run.start + seed) as u64));
-        runs.into_iter().flatten().filter(move |&k| operator.cost(k) <= longest)
+        runs.into_iter().flatten().filter(move |&k| costs[k] <= longest)
     };
     [usize::MAX, LONG * mean]
         .into_iter()
@@ -166,7 +194,11 @@ fn run_with<'a, S: Simd, O: Operator>(
     context: &'a Context,
 ) -> Result<(Vec<Single>, usize)> {
     let (mut operator, len) = (operator, sweeps.coordinates.len());
-    let schedule = schedule(&operator, len);
+    let (singles, stops) = (sweeps.singles(), sweeps.singles() + sweeps.blocks.len());
+    let cost = |stop| sweeps.span(stop).map(|k| operator.cost(k)).sum();
+    let costs: Vec<usize> = (0..stops).map(cost).collect();
+    let schedule = schedule::<O>(&costs);
+    let mut room = zeros(sweeps.blocks.iter().map(|b| b.span.len()).max().unwrap_or(0), WHAT)?;
     anderson.restart(len)?;
     let (mut steps, mut input, mut safe) =
         (zeros(len, WHAT)?, zeros(len, WHAT)?, zeros(len, WHAT)?);
@@ -181,8 +213,8 @@ fn run_with<'a, S: Simd, O: Operator>(
             }
             let order = if turn == 0 { &schedule } else { &awake };
             for run in order.chunks(RUN) {
-                sweeps.visit(simd, &mut operator, run, &mut steps);
-                unchecked += run.iter().map(|&k| operator.cost(k)).sum::<usize>();
+                sweeps.visit(simd, &mut operator, run, &mut steps, &mut room);
+                unchecked += run.iter().map(|&k| costs[k]).sum::<usize>();
                 if unchecked > ENTRIES_PER_CHECK {
                     context.check()?;
                     unchecked = 0;
@@ -196,7 +228,7 @@ fn run_with<'a, S: Simd, O: Operator>(
         }
         // The safeguard: a lane that its last extrapolation left worse off, even after these
         // sweeps, goes back to before it, and on from there by plain descent.
-        let gain = sweeps.gain(simd, &operator, &steps);
+        let gain = sweeps.gain(simd, &mut operator, &steps);
         for (safe, &step) in safe.iter_mut().zip(&steps) {
             *safe = step.where_above(simd, gain, least_gain, *safe);
         }
@@ -205,8 +237,12 @@ fn run_with<'a, S: Simd, O: Operator>(
         }
         anderson.extrapolate(simd, &mut steps);
         operator.clear();
+        for block in &sweeps.blocks {
+            block.hold(simd, &sweeps.coordinates, &safe, &mut steps);
+        }
         for k in 0..len {
-            let ahead = sweeps.held(simd, k, safe[k], steps[k]);
+            let ahead =
+                if k < singles { sweeps.held(simd, k, safe[k], steps[k]) } else { steps[k] };
             steps[k] = ahead.where_above(simd, gain, least_gain, safe[k]);
             input[k] = steps[k];
             if !steps[k].equals(Single::default()) {

@@ -4,9 +4,10 @@ use faer::linalg::solvers::Solve;
 use faer::{Col, Mat, Side};
 use rand::{Rng, SeedableRng, rngs::StdRng};
 
-use super::{LaneModel, Scratch, Target};
-use crate::linalg::{CentredSparse, LANES, Lanes};
-use crate::penalty::{Level, Term};
+use super::{Curvature, LaneLoss, LaneModel, Limits, Scratch, refine};
+use crate::error::Result;
+use crate::linalg::{CentredDense, CentredSparse, LANES, LaneColumns, Lanes, Matrix};
+use crate::penalty::{Blocks, Level, Term};
 use crate::runtime::Runtime;
 
 const ROWS: usize = 90;
@@ -47,7 +48,42 @@ fn dense_solve(hessian: &Mat<f64>, linear: &Col<f64>, terms: &[Term], beta: &Col
     matrix.llt(Side::Lower).unwrap().solve(rhs)
 }
 
-fn check(centred: bool, weight_scale: Option<f64>, seed: u64) {
+/// A quadratic in each lane, as a dense matrix and a vector.
+struct Explicit<'e> {
+    hessians: &'e [Mat<f64>; LANES],
+    linears: &'e [Col<f64>; LANES],
+    weights: Option<&'e [Lanes<f64>]>,
+    beta: Vec<Lanes<f64>>,
+}
+
+fn lane_of(beta: &[Lanes<f64>], lane: usize) -> Col<f64> {
+    Col::from_fn(COLUMNS, |j| beta[j].0[lane])
+}
+
+impl LaneLoss for Explicit<'_> {
+    fn move_to(&mut self, _: &[usize], beta: &mut [Lanes<f64>]) -> Result<()> {
+        self.beta = beta.to_vec();
+        Ok(())
+    }
+
+    fn gradient(&self, slopes: &[usize], out: &mut [Lanes<f64>]) -> Result<()> {
+        for lane in 0..LANES {
+            let gradient = &self.linears[lane] - &self.hessians[lane] * lane_of(&self.beta, lane);
+            slopes.iter().for_each(|&k| out[k].0[lane] = gradient[k]);
+        }
+        Ok(())
+    }
+
+    fn curvature(&self) -> Curvature<'_> {
+        self.weights.map_or(Curvature::Uniform, Curvature::Rows)
+    }
+
+    fn reduction(&self, _: usize, _: f64) -> f64 {
+        1e-3
+    }
+}
+
+fn check(is_dense: bool, centred: bool, weight_scale: Option<f64>, seed: u64) {
     let mut rng = StdRng::seed_from_u64(seed);
     let unit = Col::from_fn(ROWS, |_| rng.random_range(0.5..1.5));
     let unit = &unit / unit.norm_l2();
@@ -80,24 +116,23 @@ fn check(centred: bool, weight_scale: Option<f64>, seed: u64) {
     let truth = Col::from_fn(COLUMNS, |_| rng.random_range(-0.3..0.3));
     let linears = hessians.each_ref().map(|hessian| hessian * &truth);
     let levels = from_fn(|lane| Level::new(0.7, 0.1 * scale * 0.6f64.powi(lane as i32)));
-    let (terms, curvature) = (&terms(&mut rng), weight_scale.map(|_| &weights[..]));
-    let model = LaneModel { columns, terms, levels, curvature };
+    let (terms, weights) = (&terms(&mut rng), weight_scale.map(|_| &weights[..]));
+    let z = Mat::from_fn(ROWS, COLUMNS, |i, j| s[(i, j)] - unit[i] * shifts[j]);
+    let matrix = &Matrix::copy_of(z.as_ref(), "").unwrap();
+    let columns = match is_dense {
+        true => LaneColumns::Dense(CentredDense { matrix, unit: &unit_values, centred }),
+        false => LaneColumns::Sparse(columns, 1),
+    };
+    let (blocks, eps) = (&Blocks::default(), [1e-8; LANES]);
+    let model =
+        LaneModel { columns, terms, blocks, levels, eps, intercepts: 0, least_threshold: 1.0 };
 
-    let lane_of = |beta: &[Lanes<f64>], lane: usize| Col::from_fn(COLUMNS, |j| beta[j].0[lane]);
     let (mut beta, mut scratch) = (vec![Lanes::default(); COLUMNS], Scratch::default());
-    let target = Target { eps: [1e-8; LANES], reduction: 1e-3, max_sweeps: 300 };
-    for round in 0.. {
-        assert!(round < 12, "each round should gain digits");
-        let gradients: [_; LANES] =
-            from_fn(|lane| &linears[lane] - &hessians[lane] * lane_of(&beta, lane));
-        let gradient: Vec<_> =
-            (0..COLUMNS).map(|j| Lanes::from_fn(|lane| gradients[lane][j])).collect();
-        let context = Runtime::default().start();
-        if model.improve(&mut beta, &gradient, target, &mut scratch, &context).unwrap().sweeps == 0
-        {
-            break;
-        }
-    }
+    let mut loss = Explicit { hessians: &hessians, linears: &linears, weights, beta: Vec::new() };
+    let (limits, context) =
+        (Limits { budget: &|_| usize::MAX, max_rounds: 12 }, Runtime::default().start());
+    let refined = refine(&model, &mut loss, &mut beta, limits, &mut scratch, &context).unwrap();
+    assert_eq!(refined.solved, LANES, "each round should gain digits");
     for lane in 0..LANES {
         let terms: Vec<Term> = terms.iter().map(|term| term.at(levels[lane])).collect();
         let found = lane_of(&beta, lane);
@@ -112,8 +147,9 @@ fn check(centred: bool, weight_scale: Option<f64>, seed: u64) {
 
 #[test]
 fn every_lane_reaches_the_minimum_that_a_dense_solve_finds() {
-    for (seed, centred) in (0..6).zip([true, false].into_iter().cycle()) {
-        check(centred, None, seed);
-        [1e-3, 1.0, 50.0].into_iter().for_each(|scale| check(centred, Some(scale), seed));
+    for (seed, centred) in (0..8).zip([true, false].into_iter().cycle()) {
+        let is_dense = seed >= 6;
+        check(is_dense, centred, None, seed);
+        [1e-3, 1.0, 50.0].into_iter().for_each(|scale| check(is_dense, centred, Some(scale), seed));
     }
 }

@@ -58,6 +58,11 @@ impl Preconditioner {
             / iteration.max(1);
         let can_factor = hessian.has_blocks() && hessian.context.affords(side, side);
 
+        // Such a factor makes the iterations of later solves dearer by more than it makes them fewer.
+        if hessian.gram().is_none() && side.saturating_pow(2) > hessian.product_cost(side) {
+            self.wasted = 0;
+        }
+
         let mut iterations = 0;
         if !can_factor || self.wasted + FRESH_ITERATIONS < price {
             let most =

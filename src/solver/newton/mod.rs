@@ -15,6 +15,7 @@ use super::Form;
 use super::costs::Extent;
 use crate::error::Result;
 use crate::hessian::Hessian;
+use crate::linalg::LaneColumns;
 use crate::linalg::conjugate_gradients;
 use crate::linalg::kernels::{axpy, max_abs};
 
@@ -214,7 +215,7 @@ impl Newton {
 
         // Rent until the rent has come to the price: then a factor takes over, for a while.
         if let Some(columns) = hessian.sparse_columns() {
-            let extent = Extent::of(columns, active);
+            let extent = Extent::of(LaneColumns::Sparse(columns, 1), active);
             self.overspent += extent.iterations(outcome.iterations);
             self.cost_with_factor = extent.lambdas_with_factor(1);
             if self.overspent > self.cost_with_factor + extent.new_factor() {
