@@ -17,8 +17,17 @@ fn main() -> Result<(), Box<dyn Error>> {
 
     let record: HashMap<&str, &str> =
         fields.iter().filter_map(|field| field.split_once('=')).collect();
-    let value = |text: &&str| text.parse().map_or(Value::from(*text), Value::Number);
-    for prediction in model.predict_record(|name| record.get(name).map(value), &[])? {
+    // Text is matched to a level by its spelling, and is a number in any other feature.
+    let value = |name: &str| {
+        let (text, features) = (*record.get(name)?, &model.schema().features);
+        let levels = features.iter().find(|feature| feature.name == name)?.levels.as_ref();
+        let known = match levels {
+            Some(levels) => levels.iter().find(|level| level.to_string() == text).cloned(),
+            None => text.parse().map(Value::Number).ok().or(text.parse().map(Value::Bool).ok()),
+        };
+        Some(known.unwrap_or(text.into()))
+    };
+    for prediction in model.predict_record(value, &[])? {
         println!("{prediction:?}");
     }
     Ok(())

@@ -1,11 +1,13 @@
-//! Elastic net regression (ridge, the lasso and all between), solved exactly and certified at
-//! every λ.
+//! The elastic net (ridge, the lasso and all between) for linear, logistic and other generalised
+//! linear models, Cox's model, groups and several outputs: solved exactly, and certified at every λ.
 //!
 //! For each λ it minimises, over the intercept b₀ and the slopes β within their bounds,
 //!
 //! ```text
-//! (1/2n) Σ wᵢ (yᵢ − b₀ − xᵢ·β)²  +  λ Σ fⱼ { α|βⱼ| + (1 − α)/2 · βⱼ² }
+//! (1/n) Σ wᵢ ℓ(yᵢ, b₀ + xᵢ·β)  +  λ Σ fⱼ { α|βⱼ| + (1 − α)/2 · βⱼ² }
 //! ```
+//!
+//! where the loss ℓ is half the squared error, or that of another [`Family`].
 //!
 //! Build a [`Problem`] from an ndarray view or a [`Csc`] matrix, then ask it for a [`Path`]:
 //!
@@ -29,7 +31,7 @@
 //! # Ok::<(), elnet_rs::Error>(())
 //! ```
 //!
-//! [`Problem::builder`] sets another [`Family`] of loss, standardisation, penalty factors, bounds and
+//! [`Problem::builder`] sets the family, standardisation, penalty factors, bounds and
 //! groups; [`Data`] takes weights, offsets and several responses; [`Options`] picks the [`Solver`].
 //! With the `serde` feature a [`Model`] goes to JSON and back, so that one trained in Python can be
 //! served from Rust. Bad input is an [`Error`], never a panic.

@@ -214,7 +214,7 @@ fn what_does_not_suit_a_family_is_refused_by_name() {
         (
             Problem::builder().family(Family::Poisson),
             Data::new(x.view(), &[0.0; 8]).unwrap(),
-            "all be zero",
+            "all zero",
         ),
         (Problem::builder().family(Family::Tweedie { power: 2.0 }), data.clone(), "power"),
         (Problem::builder().feature_groups(&[0]).lower(&[0.0]), data.clone(), "bounds"),

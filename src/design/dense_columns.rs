@@ -57,7 +57,7 @@ impl<'a> DenseColumns<'a> {
             let (ids, mut out) = (&ids[band], out.transpose_mut());
             let [origins, offsets, multipliers] = scaling_fields(design, ids);
             let root_weights = &design.root_weights[rows.clone()];
-            x.for_each_tile(rows.clone().into(), Pick::List(ids), &origins, |down, across, tile| {
+            x.for_each_tile(rows.clone().into(), Pick::of(ids), &origins, |down, across, tile| {
                 tile.rescale(
                     &offsets[across.clone()],
                     &multipliers[across.clone()],
@@ -242,8 +242,7 @@ impl Columns for DenseColumns<'_> {
         let (x, design) = self.source.as_ref().expect("a list of fixed columns goes by panels");
         let ids: Vec<usize> = at.iter().map(|k| self.ids[k]).collect();
         let ([origins, offsets, multipliers], mut tile) = (scaling_fields(design, &ids), x.tile()?);
-        let is_run = ids.iter().copied().eq(0..ids.len());
-        let columns = if is_run { Pick::Run(0, ids.len()) } else { Pick::List(&ids) };
+        let columns = Pick::of(&ids);
         bands.try_for_each(|rows| {
             tile.reshape(rows.len(), ids.len())?;
             x.read(rows.clone().into(), columns, &origins, &mut tile);

@@ -111,7 +111,7 @@ impl<'a> Design<'a> {
         let total = sum(&shares).max(f64::MIN_POSITIVE);
         shares.iter_mut().for_each(|share| *share /= total);
         let rows = RowWeights::new(shares);
-        let summaries = summarise(self.x, &rows, Pick::List(columns), &self.context)?;
+        let summaries = summarise(self.x, &rows, Pick::of(columns), &self.context)?;
         let scaling = |(summary, &j): (&Summary, &usize)| {
             let new = Scaling::of(summary, self.centred).ok().filter(|new| new.multiplier > 0.0);
             new.unwrap_or(self.scaling[j])

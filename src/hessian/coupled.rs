@@ -105,7 +105,7 @@ impl Coupled<'_> {
             for (output, (picked, columns)) in self.by_output(0..panel.end).iter().enumerate() {
                 let mut dots = Matrix::zeros(columns.len(), panel.len(), WHAT)?;
                 self.columns.dots_with_many(
-                    Pick::List(columns),
+                    Pick::of(columns),
                     images.subrows(output * n, n),
                     dots.view_mut(),
                 )?;

@@ -71,6 +71,7 @@ fn add_products_with<'a, S: Simd>(
 }
 
 #[inline(always)]
+#[allow(clippy::needless_range_loop, reason = "indices keep the tiles in registers")]
 fn combine<S: Simd, const N: usize>(
     simd: S,
     columns: [&[f64]; COLUMNS],

@@ -16,6 +16,7 @@ fn probabilities(eta: f64) -> (f64, f64, f64) {
 
 impl RowLoss for Binomial {
     const RANGE: &'static str = "the binomial family needs two classes, or shares from 0 to 1";
+    const DEGENERATE: &'static str = "y has one class only";
 
     fn admits(self, y: f64) -> bool {
         (0.0..=1.0).contains(&y)

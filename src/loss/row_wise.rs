@@ -19,6 +19,8 @@ pub struct Row {
 pub trait RowLoss: Copy + Send + Sync + 'static {
     /// What `admits` asks of y.
     const RANGE: &'static str;
+    /// What is wrong with a constant y whose link is infinite.
+    const DEGENERATE: &'static str = "y is all zero";
     /// Whether the loss may go on falling as η grows without bound.
     const CAN_DIVERGE: bool = true;
 
@@ -57,8 +59,8 @@ impl<F: RowLoss> Form for F {
         match counted.next() {
             Some(y) if !self.link(y).is_finite() && counted.all(|other| other == y) => {
                 Err(Error::Invalid(format!(
-                    "y is {y} in every row of positive weight, so there is no finite fit: a \
-                     classifier needs two classes, and counts must not all be zero"
+                    "{} in the rows of positive weight, so there is no finite fit",
+                    F::DEGENERATE
                 )))
             }
             _ => {

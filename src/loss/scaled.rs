@@ -287,14 +287,22 @@ impl Curvature<'_> {
             return fits.iter_mut().zip(&self.diagonal).for_each(|(fit, h)| *fit *= h);
         };
         let (n, mut change, unit) = (roots.len(), fits.to_vec(), curvature_unit.recip());
-        for change in change.chunks_mut(n) {
-            change.iter_mut().zip(inverse_roots).for_each(|(change, inverse)| *change *= inverse);
-        }
-        coupling.apply(&mut change);
-        for (fits, change) in fits.chunks_mut(n).zip(change.chunks(n)) {
-            for ((fit, change), root) in fits.iter_mut().zip(change).zip(roots) {
-                *fit = *fit * self.damping + change * root * unit;
-            }
-        }
+        vectorized(
+            #[inline(always)]
+            || {
+                for change in change.chunks_mut(n) {
+                    change
+                        .iter_mut()
+                        .zip(inverse_roots)
+                        .for_each(|(change, inverse)| *change *= inverse);
+                }
+                coupling.apply(&mut change);
+                for (fits, change) in fits.chunks_mut(n).zip(change.chunks(n)) {
+                    for ((fit, change), root) in fits.iter_mut().zip(change).zip(roots) {
+                        *fit = *fit * self.damping + change * root * unit;
+                    }
+                }
+            },
+        );
     }
 }

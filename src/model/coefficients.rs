@@ -240,10 +240,7 @@ impl Coefficients {
     ) -> Result<()> {
         let (n, count) = (x.shape().0, self.intercepts.len());
         check_rows("rows", rows.unwrap_or_default(), n)?;
-        let picked = match rows {
-            Some(rows) if !rows.iter().copied().eq(0..n) => Pick::List(rows),
-            _ => Pick::Run(0, n),
-        };
+        let picked = rows.map_or(Pick::Run(0, n), Pick::of);
         self.check_shapes(x, picked.len(), out)?;
         let parts = out.chunks_mut(picked.len().max(1)).zip(&self.intercepts).flat_map(
             |(column, &intercept)| {

@@ -15,7 +15,7 @@ use crate::penalty::{Level, Term};
 /// A squared pivot above this shows a column to be independent of those before it.
 const TRUSTED_PIVOT: f64 = 1e-9;
 /// The error that a refit aims at. Without a threshold to measure it by, it must be small outright.
-const AIM: f64 = 1e-10;
+const AIM: f64 = 1e-8;
 
 pub struct Supports<'r, 'a> {
     restricted: &'r mut Restricted<'a>,

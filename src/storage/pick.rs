@@ -16,6 +16,16 @@ impl From<Range<usize>> for Pick<'_> {
 }
 
 impl<'a> Pick<'a> {
+    /// The `list`, as a run if it is one.
+    pub fn of(list: &'a [usize]) -> Self {
+        let first = list.first().copied().unwrap_or(0);
+        if list.iter().copied().eq(first..first + list.len()) {
+            Pick::Run(first, first + list.len())
+        } else {
+            Pick::List(list)
+        }
+    }
+
     pub fn len(self) -> usize {
         match self {
             Pick::Run(start, end) => end - start,

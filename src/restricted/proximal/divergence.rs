@@ -16,7 +16,7 @@ use crate::solver::{Goal, Stage};
 const FLAT: f64 = 1e-9;
 const SETTLED: f64 = 1e-11;
 /// A step that moves no η by more than this share of the loss's reach is short.
-const SHORT: f64 = 1e-3;
+const SHORT: f64 = 0.01;
 /// Flat steps that are not short, after which the slopes diverge. Newton's method would have
 /// converged in fewer.
 const LONG_STEPS: usize = 5;
@@ -56,7 +56,7 @@ impl Watch {
             (self.short_steps, self.long_steps) =
                 (self.short_steps + usize::from(fall <= SETTLED), 0);
             let is_exact = self.short_steps > 1 && search.exact_to.is_some();
-            return Ok(self.short_steps > 0 && search.is_solved() || is_exact);
+            return Ok(search.is_solved() && (self.short_steps > 0 || !self.is_precise) || is_exact);
         }
         self.long_steps += 1;
         search.insist();
