@@ -122,4 +122,5 @@ def vector(value: Any, name: str, axis: str = "row") -> Floats:
     array = real_array(value, name, (axis,))
     if array.ndim > 2 or (array.ndim == 2 and 1 not in array.shape):
         raise InputValueError(name, f"must be a vector or one column, but has shape {array.shape}")
-    return np.require(array.reshape(-1), np.float64, ["C", "A"])
+    flat = np.ascontiguousarray(array.ravel(), np.float64)
+    return flat if flat.flags.aligned else flat.copy()

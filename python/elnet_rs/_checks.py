@@ -10,7 +10,7 @@ def number(value: Any, name: str) -> float:
     """One real number. Its range is for the core to check."""
     if isinstance(value, np.ndarray) and value.ndim == 0:
         value = value.item()
-    if not isinstance(value, numbers.Real):
+    if not isinstance(value, (float, int, numbers.Real)):
         raise TypeError(f"{name} must be one number, not {value!r}")
     return float(value)
 
@@ -27,9 +27,9 @@ def count(value: Any, name: str, least: int, most: int = 2**62) -> int:
 
 def flag(value: Any, name: str, *words: str) -> Any:
     """True, False or one of `words`."""
-    if isinstance(value, str) and value in words:
+    if type(value) is bool or (isinstance(value, str) and value in words):
         return value
-    if isinstance(value, (bool, np.bool_, numbers.Integral)) and value in (0, 1):
+    if isinstance(value, (np.bool_, numbers.Integral)) and value in (0, 1):
         return bool(value)
     allowed = ", ".join([*map(repr, words), "True or False"])
     raise ValueError(f"{name} must be {allowed}, not {value!r}")

@@ -19,16 +19,16 @@ def corrected(problem: _core.Problem, path: Path, ridges: Floats, full: bool, ep
     slope of a column with next to no variance: hence the floor under v. Correlated columns are shrunk
     less than that, so unless it is `full`, the correction stops where the training error is least.
     """
-    if not ridges.any():
+    if not np.count_nonzero(ridges):
         return path._replace(correction_share=np.ones(len(ridges)))
     variances, scales, ridge_weights = problem.column_stats()
     floored = np.maximum(variances, scales**2 * problem.mean_weight)
     shrinkage = np.divide(
-        ridge_weights, floored, out=np.zeros_like(floored), where=ridge_weights > 0
+        ridge_weights, floored, out=np.zeros(len(floored)), where=ridge_weights > 0
     )
 
     models = path.models
-    factors = 1 + shrinkage[models.columns] * np.repeat(ridges, models.n_nonzero)
+    factors = 1 + shrinkage[models.columns] * ridges.repeat(models.n_nonzero)
     target = models._replace(values=models.values * factors)
     moved, r_squared, shares, statuses = problem.move_towards(models, target, full, eps)
     return path._replace(

@@ -27,7 +27,7 @@ _CASTS = {
 
 def training(x: Any, feature_names: Any = None, categorical: Collection[str] = ()) -> Table:
     """Reads `x` for a fit. If any are named, just those columns are `categorical`."""
-    if _levels.is_categorical(x) and hasattr(x, "to_frame"):
+    if hasattr(x, "to_frame") and _levels.is_categorical(x):
         x = x.to_frame()
     if (frame := _input.frame_of(x, "x")) is None:
         table = x if isinstance(x, Table) else _input.table(x)

@@ -1,8 +1,7 @@
 """The values of λ and α to solve at."""
 
 import math
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,8 +16,7 @@ RIDGE_DEGREES_OF_FREEDOM = 0.1
 DEEPEST_RATIO = 1e-14
 
 
-@dataclass(frozen=True)
-class Grid:
+class Grid(NamedTuple):
     """The user's λ, or the recipe for them."""
 
     lambdas: Floats | None
@@ -66,6 +64,9 @@ class Grid:
 
 
 def penalties(value: Any, name: str) -> Floats:
+    if isinstance(value, float) and 0 <= value < math.inf:
+        # NumPy's checks would take a tenth of a small fit's time.
+        return np.array([value])
     lambdas = vector(value, name, "position")
     if not 1 <= len(lambdas) <= _core.MAX_LAMBDAS:
         raise ValueError(

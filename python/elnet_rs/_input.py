@@ -1,5 +1,6 @@
 """Tables of numbers, in whatever form they come, as the core's views of them."""
 
+import math
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -15,7 +16,7 @@ from ._features import Levels
 _NATIVE = frozenset(map(np.dtype, ["f8", "f4", "i1", "u1", "i2", "i4", "i8"]))
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Table:
     """A matrix of predictors, with what its frame said of it."""
 
@@ -105,7 +106,7 @@ def _dense(array: NDArray[Any]) -> _core.Matrix:
         # To NumPy any byte but 0 is true, and masks from C or from images often hold 255.
         if array.max(initial=0) > 1:
             array = np.minimum(array, 1)
-    in_place = array.flags.aligned and not any(stride % array.itemsize for stride in array.strides)
+    in_place = array.flags.aligned and not math.gcd(*array.strides) % array.itemsize
     if array.dtype not in _NATIVE or not in_place:
         array = array.astype(np.float64)
     return _core.Matrix.dense(array)
@@ -149,6 +150,8 @@ def _malformed(why: str) -> InputValueError:
 
 def per_row(value: Any, name: str) -> NDArray[Any]:
     """Frames are read as x is, and so is a Polars Series, whose types NumPy may not have."""
+    if type(value) is np.ndarray and value.dtype.names is None:
+        return real_array(value, name, ("row",))
     if library(value) == "polars" and _is_series(value) and value.dtype.is_numeric():
         return per_row(value.to_frame(), name)[:, 0]
     if (fields := record_fields(value)) is not None:

@@ -1,7 +1,6 @@
 """Large NumPy operations in pieces, since Ctrl-C gets in only between two of them."""
 
 import math
-from collections.abc import Iterator
 
 from ._arrays import Floats
 
@@ -9,8 +8,9 @@ from ._arrays import Floats
 _ENTRIES = 2**22
 
 
-def column_blocks(matrix: Floats) -> Iterator[Floats]:
+def column_blocks(matrix: Floats) -> list[Floats]:
     """Views of a few entries of the last axis at a time."""
-    width = max(_ENTRIES // max(math.prod(matrix.shape[:-1]), 1), 1)
-    for first in range(0, matrix.shape[-1], width):
-        yield matrix[..., first : first + width]
+    if matrix.size <= _ENTRIES:
+        return [matrix]
+    width = max(_ENTRIES // math.prod(matrix.shape[:-1]), 1)
+    return [matrix[..., first : first + width] for first in range(0, matrix.shape[-1], width)]

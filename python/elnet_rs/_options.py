@@ -95,7 +95,7 @@ DEFAULT = en_options_auto()
 
 
 def resolve(options: Options | None) -> Options:
-    if not isinstance(options, Options | None):
+    if not (options is None or isinstance(options, Options)):
         raise TypeError(
             "options must come from en_options_auto(), en_options_aug_lars() or "
             f"en_options_dal(), not {options!r}"

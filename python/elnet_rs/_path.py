@@ -1,5 +1,6 @@
 """Solutions along λ, as the core returns them."""
 
+from operator import itemgetter
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -31,9 +32,10 @@ class Path(NamedTuple):
 
     @staticmethod
     def from_core(path: dict[str, Any]) -> "Path":
-        solved, size = (path[name] for name in Path._fields[1:-3]), len(path["lambdas"])
-        unfinished = np.zeros(size), np.zeros(size, bool)
-        return Path._make([Models(*path["models"]), *solved, *unfinished, path["diverging"]])
+        size, models = len(path["lambdas"]), Models._make(path["models"])
+        return Path._make(
+            (models, *_solved(path), np.zeros(size), np.zeros(size, bool), path["diverging"])
+        )
 
     @staticmethod
     def joined(parts: "list[Path]") -> "Path":
@@ -49,3 +51,7 @@ class Path(NamedTuple):
         """The start for a path that goes on from this one: its last two solutions."""
         last = list(range(len(self.lambdas)))[-2:]
         return self.lambdas[last], self.models.take(last)
+
+
+# The fields that are the core's arrays as they come.
+_solved = itemgetter(*Path._fields[1:-3])

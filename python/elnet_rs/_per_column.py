@@ -68,9 +68,9 @@ def slopes_among(coefficients: Any, name: str, columns: Columns, n_outputs: int 
 
 def groups(value: Any, columns: Columns) -> Groups | None:
     """The user's `feature_groups`."""
-    name, alone = "feature_groups", np.full(columns.size, None)
     if value is None:
         return None
+    name, alone = "feature_groups", np.full(columns.size, None)
     if isinstance(value, str) and value == "categories":
         if not columns.levels:
             raise ValueError("feature_groups='categories', but x has no categorical column")

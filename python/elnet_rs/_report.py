@@ -65,13 +65,16 @@ class Report:
         if per_row and settings.residuals:
             residuals = data.residuals(problem, models, setup.runtime)
         per_column = [name for name in _PER_COLUMN if getattr(settings, name) is not None]
-        per_lambda = path._asdict()
-        del per_lambda["gaps"], per_lambda["diverging"]
-        return kind(
-            _models=tuple(per_lambda.pop("models")),
-            converged=per_lambda.pop("statuses") == Status.SOLVED,
-            **per_lambda,
-            **own_fields,
+        fields = dict(
+            _models=tuple(models),
+            lambdas=path.lambdas,
+            converged=path.statuses == Status.SOLVED.value,
+            optimality=path.optimality,
+            r_squared=path.r_squared,
+            n_steps=path.n_steps,
+            n_inner_steps=path.n_inner_steps,
+            correction_share=path.correction_share,
+            relaxed=path.relaxed,
             residuals=residuals,
             predictions=self._predictions(models) if per_row else None,
             status=status,
@@ -94,6 +97,7 @@ class Report:
             _groups=setup.groups,
             _marks=(),
         )
+        return kind._of(fields | own_fields)
 
     def _predictions(self, models: Models) -> Floats | None:
         if self._xtest is None:

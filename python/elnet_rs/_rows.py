@@ -1,7 +1,6 @@
 """Training data in memory: x with everything that has a value per row, as the core's view of it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +10,9 @@ from . import _blocks, _core, _encoding, _input, _labels, _levels, _response
 from ._arrays import Floats, Indices, vector
 from ._errors import InputValueError
 from ._families import GAUSSIAN, Family
+
+# What needs neither computing nor comparing with the others.
+_WITHOUT_LABELS = frozenset([np.ndarray, type(None)])
 
 
 class Given(NamedTuple):
@@ -36,8 +38,7 @@ class Given(NamedTuple):
         return {name: value for name, value in per_row.items() if value is not None}
 
 
-@dataclass(frozen=True)
-class Rows:
+class Rows(NamedTuple):
     x: _input.Table
     response: _response.Response
     weights: Floats | None
@@ -70,9 +71,8 @@ class Rows:
 
 
 def read(given: Given, family: Family = GAUSSIAN) -> Rows:
-    per_row = {"x": given.x, "y": given.y, **given.extras()}
-    if any(type(value) not in (np.ndarray, _input.Table) for value in per_row.values()):
-        given = given._replace(**_paired(per_row))
+    if not _WITHOUT_LABELS.issuperset(map(type, given)):
+        given = given._replace(**_paired({"x": given.x, "y": given.y, **given.extras()}))
     table = _encoding.training(given.x, given.feature_names)
     n, (_, y, weights, offset, strata, _, outcomes) = table.matrix.shape[0], given
     response = _response.read(y, family, n, outcomes)

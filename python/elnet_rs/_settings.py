@@ -16,7 +16,8 @@ from ._per_column import Columns, Groups
 PER_COLUMN = {"penalty_factor": 1.0, "lower": -np.inf, "upper": np.inf}
 
 
-@dataclass(frozen=True, eq=False)
+# Never changed, but not frozen: that would cost a twentieth of a small fit's time.
+@dataclass(eq=False)
 class Settings:
     """The keywords of `elnet` of the same names, checked. The defaults are the plain problem."""
 
@@ -38,25 +39,24 @@ class Settings:
     relax: tuple[float, ...] = _relax.NOT_RELAXED
 
     def __post_init__(self) -> None:
-        limit, threads, progress = self.max_nonzero, self.threads, self.progress
-        correction = self.correction
-        vars(self).update(
-            options=resolve(self.options),
-            intercept=flag(self.intercept, "intercept"),
-            standardize=flag(self.standardize, "standardize", "x"),
-            correction=None if correction is None else flag(correction, "correction", "full"),
-            residuals=flag(self.residuals, "residuals"),
-            max_nonzero=None if limit is None else count(limit, "max_nonzero", 0),
-            progress=None if progress is None else flag(progress, "progress"),
-            threads=None if threads is None else count(threads, "threads", 1),
-            family=_families.resolve(self.family),
-            relax=_relax.shares(self.relax),
-        )
+        self.options, self.family = resolve(self.options), _families.resolve(self.family)
+        self.intercept = flag(self.intercept, "intercept")
+        self.standardize = flag(self.standardize, "standardize", "x")
+        self.residuals = flag(self.residuals, "residuals")
+        self.relax = _relax.shares(self.relax)
+        if self.correction is not None:
+            self.correction = flag(self.correction, "correction", "full")
+        if self.max_nonzero is not None:
+            self.max_nonzero = count(self.max_nonzero, "max_nonzero", 0)
+        if self.progress is not None:
+            self.progress = flag(self.progress, "progress")
+        if self.threads is not None:
+            self.threads = count(self.threads, "threads", 1)
 
     @staticmethod
     def among(arguments: Mapping[str, Any]) -> "Settings":
         """The settings among the `locals()` of a public function."""
-        return Settings(**{name: arguments[name] for name in _KEYWORDS if name in arguments})
+        return Settings(*map(arguments.get, _DEFAULTS, _DEFAULTS.values()))
 
     def is_plain(self, n_outputs: int) -> bool:
         """Whether the problem is that of one Gaussian response, without groups."""
@@ -105,4 +105,4 @@ class Settings:
         }
 
 
-_KEYWORDS = tuple(field.name for field in fields(Settings))
+_DEFAULTS: dict[str, Any] = {field.name: field.default for field in fields(Settings)}

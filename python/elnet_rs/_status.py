@@ -56,7 +56,7 @@ def outcome(
 ) -> Outcome:
     """`diverging` is that of a `Path`, whose columns may have `names`."""
     penalty, tolerance, iterations = words
-    if not statuses.any():
+    if not np.count_nonzero(statuses):
         return Outcome(0, f"Every {penalty} was solved.")
     worst, unsolved = statuses.max(), statuses != Status.SOLVED
     which = (

@@ -1,7 +1,7 @@
 """Immutable results, and the versioned form in which they are pickled."""
 
 import dataclasses
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -23,6 +23,8 @@ _ADDED: dict[int, dict[str, dict[str, Any]]] = {
     },
 }
 _HOLDS_ARRAYS = (np.ndarray, tuple)
+
+Kind = TypeVar("Kind", bound="Stored")
 
 
 def pack(fields: dict[str, Any]) -> dict[str, Any]:
@@ -54,7 +56,8 @@ def frozen(value: Any) -> Any:
     """`value`, with its arrays read-only, and aligned as the core needs: unpickled ones may not be."""
     if isinstance(value, np.ndarray):
         value = value if value.flags.aligned else value.copy(order="A")
-        value.setflags(write=False)
+        # By position, as the keyword `write` would double the time.
+        value.setflags(False)
     elif isinstance(value, tuple) and value and isinstance(value[0], _HOLDS_ARRAYS):
         return tuple(map(frozen, value))
     return value
@@ -63,6 +66,14 @@ def frozen(value: Any) -> Any:
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class Stored:
     """A frozen dataclass of plain values and read-only arrays. Only its fields are pickled."""
+
+    @classmethod
+    def _of(cls: type[Kind], fields: dict[str, Any]) -> Kind:
+        """From all of its fields. `__init__` sets them one by one, in a tenth of a small fit's time."""
+        made = object.__new__(cls)
+        vars(made).update(fields)
+        made.__post_init__()
+        return made
 
     def __post_init__(self) -> None:
         fields = vars(self)

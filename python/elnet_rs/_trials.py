@@ -1,7 +1,6 @@
 """Fitting and scoring every fold at each α, in chunks of λ, until its curve says to stop."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -199,7 +198,7 @@ def run_trials(
             is_all = len(batch) == len(folds)
             if not trials:
                 if normalise and grid.lambdas is not None:
-                    grid = replace(grid, lambdas=grid.lambdas * whole.mean_weight)
+                    grid = grid._replace(lambdas=grid.lambdas * whole.mean_weight)
                 problem = whole
                 for alpha in alphas:
                     trials.append(
