@@ -76,7 +76,8 @@ def assert_follows_the_rule(x, y, alpha, form=np.asarray, nlambda=40, **settings
 
 SETTINGS = {
     "plain": {},
-    "sparse": {"form": sp.csc_array},
+    # The budget has no room for a dense copy of `overfitting`'s x.
+    "sparse": {"form": sp.csc_array, "options": en.en_options_auto(memory_budget=8 * 150 * 399)},
     "repeats": {"cv": 4, "repeats": 3},
     "many folds": {"cv": model_selection.KFold(35)},
     "corrected": {"correction": True},

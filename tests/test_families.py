@@ -455,3 +455,14 @@ def test_a_tuple_may_be_the_stratum_of_all_rows():
     strata = [("ward", k % 2) for k in range(len(X))]
     model = en.elnet(X, TIMES, 1, lambdas=0.05, family="cox", strata=strata).model()
     assert_close(model.survival(X[1:4:2], 1, ("ward", 1)), model.survival(X, 1, strata)[1:4:2], 0)
+
+
+@pytest.mark.parametrize("name", FAMILIES)
+def test_threads_change_no_bit_and_pickles_keep_them_all(name):
+    x, y, keywords = simulate_family(name, n=3000, p=40)
+    keywords |= {"cv": 3, "nlambda": 4, "relax": [0, 1]}
+    one, two = (en.elnet_cv(x, y, 0.9, threads=threads, **keywords) for threads in (1, 2))
+    two = pickle.loads(pickle.dumps(two))
+    assert_close(two.path.coefficients, one.path.coefficients, 0)
+    assert_close(two.cv_mean, one.cv_mean, 0)
+    assert_close(two.refit(x, y).coefficients, one.refit(x, y).coefficients, 0)

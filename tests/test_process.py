@@ -9,12 +9,21 @@ linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's f
 
 WORKS = "print(en.elnet(np.eye(3), [3, 3, 1], 1, lambdas=0.1, intercept=False).coef(0.1).round(9))"
 ANSWER = "[0.  2.7 2.7 0.7]"
+# The y and the keywords of each other kind of fit that has loops of its own.
+OTHER_FITS = {
+    "binomial": "y > 0, family='binomial', relax=1",
+    "multinomial": "np.digitize(y, [-1, 0, 1]), family='multinomial'",
+    "cox": "np.c_[np.exp(y), y < 1], family='cox'",
+    "responses": "np.c_[y, y**2, y[::-1]]",
+    "groups": "y, feature_groups=np.arange(x.shape[1]) // 4",
+}
 
 
 @pytest.mark.parametrize("threads", [1, 2])
 @pytest.mark.parametrize(
     ("shape", "call"),
     [
+        *(((1000, 3000), f"en.elnet(x, {y}, alpha=0.5, nlambda=5000") for y in OTHER_FITS.values()),
         ((200_000, 3000), "en.elnet(x, y, 0.5"),
         ((2000, 8000), "en.elnet(x, y, 0.5, nlambda=5000"),
         ((2000, 8000), "en.elnet(x, y, 0.5, options=en.en_options_aug_lars()"),
@@ -162,3 +171,24 @@ def test_ten_thousand_fits_do_not_grow_the_process():
         print(sizes[1] - sizes[0])
     """
     assert int(run_python(code)) < 1 << 20
+
+
+@linux_only
+@pytest.mark.parametrize("name", OTHER_FITS)
+def test_other_fits_work_or_raise_memory_error_under_every_cap(name):
+    code = f"""
+        import os, psutil, resource, signal
+        rng = np.random.default_rng(0)
+        x, y = rng.integers(-9, 9, (30_000, 8), np.int8), rng.normal(size=30_000)
+        for headroom in (1, 3, 6, 10, 15, 25, 40, 400):
+            if (child := os.fork()) == 0:
+                signal.alarm(30)
+                cap = psutil.Process().memory_info().vms + (headroom << 20)
+                resource.setrlimit(resource.RLIMIT_AS, (cap, -1))
+                try:
+                    os._exit(en.elnet(x, {OTHER_FITS[name]}, alpha=0.9, lambdas=0.01).status)
+                except MemoryError:
+                    os._exit(100)
+            print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
+    """
+    assert set(run_python(code).split()) == {"0", "100"}

@@ -1,5 +1,6 @@
 """Every solver against answers from elsewhere."""
 
+import dataclasses
 import json
 
 import cases
@@ -172,6 +173,9 @@ def test_benchmark_case_is_solved_at_every_lambda(name, options):
     if options.solver != "auto" and name in ("polygenic", "sparse", "we8there"):
         pytest.skip("takes too long for a test: `make bench-features` checks it")
     problem = cases.available(DATA)[name].build()
+    if options.solver != "auto" and name == "reviews":
+        # The rest of this path takes them most of a minute.
+        problem = dataclasses.replace(problem, lambdas=problem.lambdas[:72])
     fit = en.elnet(
         problem.x,
         problem.y,

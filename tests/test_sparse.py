@@ -102,7 +102,7 @@ def test_the_gram_matrix_of_tall_sparse_x_gives_the_dense_answer(n, p, density):
     np.testing.assert_allclose(path(sp.csc_matrix(dense), y, 0.5).coefficients, expected, atol=1e-7)
 
 
-@pytest.mark.parametrize(("n", "p"), [(60, 300), (500, 40)])
+@pytest.mark.parametrize(("n", "p"), [(80, 300), (600, 40)])
 def test_full_sparse_x_is_solved_as_dense_x_is(n, p):
     rng = np.random.default_rng(3)
     dense = np.asfortranarray(rng.random((n, p)) * (rng.random((n, p)) < 0.5))
