@@ -346,3 +346,9 @@ def test_bad_input_is_named(estimator, y, weights, message):
 def test_bad_input_to_a_path_is_named(y, settings, message):
     with pytest.raises(ValueError, match=message):
         ours.lasso_path(X, y, **settings)
+
+
+def test_one_number_as_a_classifiers_weights_counts_against_the_penalty():
+    labels = X[:, 0] + X[:, 1] ** 2 > np.median(X[:, 0] + X[:, 1] ** 2)
+    weighted = ours.LogisticRegression(C=0.1).fit(X, labels, sample_weight=3)
+    assert_close(weighted.coef_, ours.LogisticRegression(C=0.3).fit(X, labels).coef_)

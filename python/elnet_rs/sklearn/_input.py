@@ -50,12 +50,15 @@ def training(
         validate_data(estimator, _shown(X, labels, table), skip_check_array=True)
         # `feature_names_in_` is for text alone.
         estimator._column_names = table.names
+    n = table.matrix.shape[0]
+    if labelled and isinstance(sample_weight, numbers.Number):
+        # A regressor's weights are normalised, but a classifier's weigh against its penalty.
+        weights = np.full(n, sample_weight)
     if weights is not None:
         weights = vector(_input.per_row(_decoded(weights), "sample_weight"), "sample_weight")
         if len(weights) and not weights.any():
             raise ValueError("sample_weight must not all be zero")
     y = _classes(y) if labelled else _input.per_row(_decoded(y), "y")
-    n = table.matrix.shape[0]
     for name, values in (("y", y), ("sample_weight", weights)):
         if values is not None and values.ndim and len(values) != n:
             raise LengthError(name, len(values), n, reference="X")
