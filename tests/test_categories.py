@@ -186,3 +186,15 @@ def test_a_dict_holds_one_record_or_whole_columns():
         model.predict(RAW.to_dict("list") | {"roof": "flat"})
     with pytest.raises(ValueError, match="indexes of x and offset disagree"):
         model.predict(dict(RAW), offset=RAW.age[::-1])
+
+
+@pytest.mark.parametrize("columns", [["size", "age"], list(RAW)])
+def test_named_tuples_and_record_arrays_are_matched_by_name(columns):
+    fit = fit_of(FRAME[columns])
+    expected = Y - fit.residuals[:, 1]
+    reversed_ = RAW[columns[::-1]]
+    tuples, records = list(reversed_.itertuples(index=False)), reversed_.to_records()
+    for predict in (lambda x: fit.predict(x, 0.01), fit.model(0.01).predict):
+        for rows in (tuples, records):
+            assert_close(predict(rows), expected, 1e-9)
+            assert_close(predict(rows[3]), expected[3:4], 1e-9)

@@ -418,8 +418,9 @@ def test_offsets_of_dask_responses_are_matched_too():
         FRAMES["dask"](columns_of(*each))
         for each in ((x, "abc"), (y, "abc"), (keywords["offset"], "bca"))
     ]
-    fit = en.elnet(lazy[0], lazy[1], 1, lambdas=0.05, offset=lazy[2])
-    assert_close(fit.coef(), en.elnet(x[:, :3], y - keywords["offset"], 1, lambdas=0.05).coef())
+    expected = en.elnet(x[:, :3], y - keywords["offset"], 1, lambdas=0.05).coef()
+    for responses in (lazy[1], FRAMES["records"](columns_of(y, "abc"))):
+        assert_close(en.elnet(lazy[0], responses, 1, lambdas=0.05, offset=lazy[2]).coef(), expected)
 
 
 def test_offsets_that_are_merely_numbered_go_by_position():
@@ -466,3 +467,21 @@ def test_threads_change_no_bit_and_pickles_keep_them_all(name):
     assert_close(two.path.coefficients, one.path.coefficients, 0)
     assert_close(two.cv_mean, one.cv_mean, 0)
     assert_close(two.refit(x, y).coefficients, one.refit(x, y).coefficients, 0)
+
+
+@pytest.mark.parametrize("name", ["binomial", "multinomial"])
+def test_a_metric_is_told_of_the_classes_that_a_fold_lacks(name):
+    x, y, keywords = simulate_family(name)
+    folds = np.where((y == y[0]) & (np.arange(len(x)) < 20), 2, np.arange(len(x)) % 2)
+    ours, theirs = (
+        en.elnet_cv(x, y, 1, cv=folds, lambdas=LAMBDAS, measure=each, **keywords)
+        for each in ("deviance", metrics.log_loss)
+    )
+    assert_close(ours.cv_se, 2 * theirs.cv_se, 1e-9)
+
+
+def test_a_measure_of_classes_or_of_estimators_is_explained():
+    with pytest.raises(ValueError, match=r"gets probabilities.*measure='error'"):
+        en.elnet_cv(X, YES_NO, 1, measure=metrics.accuracy_score, **BINOMIAL)
+    with pytest.raises(TypeError, match="not a scorer"):
+        en.elnet_cv(X, YES_NO, 1, measure=metrics.get_scorer("roc_auc"), **BINOMIAL)

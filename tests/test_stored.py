@@ -122,3 +122,8 @@ def test_a_model_holds_nothing_of_the_rows():
         for n in (20, 20000)
     ]
     assert sizes[0] == sizes[1] < 1000
+
+
+def test_an_event_opens_under_the_name_that_the_first_release_stored():
+    event = pickle.loads(b"celnet_rs._results\nEvent\n(I0\nF0.5\nI2\nVc\nVenter\ntR.")
+    assert (event.name, event.action) == ("c", "enter")

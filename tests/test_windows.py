@@ -11,7 +11,7 @@ from elnet_rs.sklearn import ElasticNetCV
 from helpers import assert_close, run_python, simulate
 from sklearn import model_selection
 
-SOURCES = sorted(Path(en.__file__).parent.glob("*.py"))
+SOURCES = sorted(Path(en.__file__).parent.rglob("*.py"))
 
 
 def texts(node):

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from . import _blocks, _core, _encoding, _features, _frames, _input, _labels, _response, _rows
-from ._arrays import Indices, Names, is_sparse
+from ._arrays import Indices, Names, is_sparse, record_fields
 from ._blocks import Partition, is_lazy
 from ._errors import (
     InputError,
@@ -94,6 +94,7 @@ class Blocks:
             self.names = _encoding.given_names(given.feature_names, self.n_columns, self.names)
         # The rows of a Dask frame are not counted until it is read.
         shape: Any = (None, *y.shape[1:]) if is_lazy(y) else np.shape(y)
+        shape = shape if (fields := record_fields(y)) is None else (*shape, len(fields))
         self.n_outputs: int = shape[1] if _response.has_several_columns(shape, None) else 1
         self.outcomes = _response.response_names(y) if self.n_outputs > 1 else None
         self._responses = list(y.columns) if is_lazy(y) and self.outcomes is not None else None

@@ -50,7 +50,8 @@ class Model(_Linear):
 
         Args:
             x: An array of all the columns; or a frame, a dict (of values, or of columns) or a list
-                of dicts. These are matched by name, and need only the columns that have a slope.
+                of dicts; or named tuples, or a record array. These are matched by name, and need
+                only the columns that have a slope.
             offset: That of the new rows, if the fit had one; 0 says that none is meant.
             kind: `"response"` for the mean, probability or relative risk; `"link"` for the linear
                 predictor; `"class"` for the likeliest label.

@@ -89,12 +89,14 @@ def _in_column(column: int, name: str) -> Iterator[None]:
 
 
 def as_record(x: Any, names: Names, levels: Levels) -> Any:
-    """One row of a pandas frame as a dict. Anything else stays as it is."""
-    if hasattr(x, "iloc") and x.ndim == 1:
-        raw = tuple(feature.name for feature in _features.behind(names, levels))
-        if _input.is_labelled_row(x, raw):
-            return dict(zip(_labels.names_among(x.index.tolist(), raw, "x"), x, strict=True))
-    return x
+    """One row of a pandas frame, or records whose fields name columns, as dicts. Or else `x`."""
+    is_series, fields = hasattr(x, "iloc") and x.ndim == 1, _records.field_names(x)
+    if not (is_series or fields):
+        return x
+    raw = tuple(feature.name for feature in _features.behind(names, levels))
+    if is_series and _input.is_labelled_row(x, raw):
+        return dict(zip(_labels.names_among(x.index.tolist(), raw, "x"), x, strict=True))
+    return _records.as_dicts(x) if _labels.mention(fields, raw) else x
 
 
 def has_names(x: Any) -> bool:
@@ -110,9 +112,10 @@ def matching(
     unseen: str = "error",
 ) -> Table:
     """Reads new rows for a fit that has these columns. An array must hold the dummies itself."""
-    if levels and names:
+    if names and (levels or _records.field_names(x)):
         x = as_record(x, names, levels)
-        x = x.to_frame() if hasattr(x, "to_frame") and not has_names(x) else x
+    if levels and hasattr(x, "to_frame") and not has_names(x):
+        x = x.to_frame()
     if _records.are_records(x) or (levels and has_names(x)):
         features = _features.behind(names or _labels.default_names(width), levels)
         return by_name(x, features, argument, unseen)

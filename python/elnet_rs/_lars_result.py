@@ -1,19 +1,8 @@
 """What `lars_path` returns."""
 
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
 
-from ._results import ElnetFit
-
-
-class Event(NamedTuple):
-    """A change of the active set: at which knot and λ, and which column enters or leaves."""
-
-    knot: int
-    lam: float
-    column: int
-    name: str
-    action: Literal["enter", "leave"]
+from ._results import ElnetFit, Event
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -1,5 +1,7 @@
 """Errors on held-out rows, and how they are pooled."""
 
+import functools
+import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -66,6 +68,11 @@ class Measure:
         measure = _DEFAULTS.get(family.name, "deviance") if measure is None else measure
         if not (callable(measure) or measure in NAMES):
             raise ValueError(f"measure must be one of {NAMES} or a callable, not {measure!r}")
+        if hasattr(measure, "_score_func"):
+            raise TypeError(
+                "measure must be a function of (y_true, y_pred), not a scorer of estimators: "
+                "pass the metric itself"
+            )
         self.family = family
         self.function = measure if callable(measure) else None
         self.name: str = getattr(measure, "__name__", "custom") if callable(measure) else measure
@@ -78,6 +85,10 @@ class Measure:
     def prepare(self, rows: Rows) -> None:
         """Checks that the measure suits these rows, and finds out whether a callable is a score."""
         if self.function is not None:
+            if self.family._classifies and _takes_labels(self.function):
+                # A fold's test rows may lack a class.
+                labels = np.arange(max(rows.response.n_outputs, 2))
+                self.function = functools.partial(self.function, labels=labels)
             self._orient(self.function, rows)
         elif not self.is_squared and not self._suits(self.name, rows):
             # The deviance suits every family, so if that fails too, y is to blame.
@@ -118,7 +129,15 @@ class Measure:
         y, ideal, noisy = _probe(y[np.arange(max(len(y), _PROBE_ROWS)) % len(y)], self.family)
         predictions = np.stack([ideal + _PROBE_NOISE * (noisy - ideal), noisy], axis=-1)
         probe = HeldOut(y, None if rows.weights is None else np.ones(len(y)), predictions)
-        good, bad = _call(function, [probe])
+        try:
+            good, bad = _call(function, [probe])
+        except ValueError as error:
+            if not self.family._classifies:
+                raise
+            raise ValueError(
+                f"measure gets probabilities, not classes, and failed on them: {error}. For the "
+                "share misclassified, use measure='error'"
+            ) from error
         if not (good < bad or good > bad):
             raise ValueError(
                 f"measure cannot tell good predictions from noise: it gives {good:g} for the one "
@@ -173,6 +192,14 @@ class Measure:
             variance = _mean(((errors - _mean(errors, scores)) / unit) ** 2, scores)
         standard_error: Floats = unit * np.sqrt(variance / max(len(scores) - 1, 1))
         return standard_error
+
+
+def _takes_labels(function: Callable[..., float]) -> bool:
+    """Whether it can be told all the classes, as scikit-learn's metrics can, and has not been."""
+    try:
+        return inspect.signature(function).parameters["labels"].default is None
+    except (KeyError, ValueError):
+        return False
 
 
 def _probe(y: Floats, family: Family) -> tuple[Floats, Floats, Floats]:

@@ -17,6 +17,24 @@ def are_records(x: Any) -> bool:
     )
 
 
+def field_names(x: Any) -> Names:
+    """Those of a named tuple, of a list of them, or of NumPy's records."""
+    if isinstance(x, (np.ndarray, np.void)):
+        return x.dtype.names or ()
+    record = x[0] if isinstance(x, list) and x else x
+    fields = getattr(record, "_fields", ()) if isinstance(record, tuple) else ()
+    # `itertuples` numbers the columns whose names are no identifiers, and so loses those.
+    return () if any(name.startswith("_") for name in fields) else tuple(fields)
+
+
+def as_dicts(x: Any) -> Any:
+    """Records that have `field_names`."""
+    if isinstance(x, list):
+        return [as_dicts(record) for record in x]
+    names = field_names(x)
+    return dict(zip(names, x if isinstance(x, tuple) else map(x.__getitem__, names), strict=False))
+
+
 def columns(x: Any, wanted: Names, argument: str) -> tuple[int, list[Any]]:
     """The number of rows, and the `wanted` columns."""
     if not isinstance(x, Mapping):

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -301,3 +301,14 @@ class ElnetFit(_Linear):
             f"and {explained} up to {self.r_squared.max():.4f}\n"
             f"  {self.message} Worst optimality: {self.optimality.max():.1g} (solver: {self.solver})"
         )
+
+
+# Pickles of `LarsPath.events` look for it in this module.
+class Event(NamedTuple):
+    """A change of the active set: at which knot and λ, and which column enters or leaves."""
+
+    knot: int
+    lam: float
+    column: int
+    name: str
+    action: Literal["enter", "leave"]
