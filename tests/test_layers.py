@@ -12,7 +12,7 @@ LAYERS = {
     "tables": ["_features", "_blocks", "_input", "_records", "_encoding", "_per_column"],
     "rows": ["_response", "_rows", "_splits", "_dask", "_dask_predict"],
     "models": ["_models", "_predict", "_path", "_status", "_relax"],
-    "settings": ["_settings", "_chosen", "_grid", "_measures", "_curve"],
+    "settings": ["_settings", "_chosen", "_grid", "_own_measure", "_measures", "_curve"],
     "data": ["_depth", "_folds", "_source"],
     "solving": ["_correction", "_setup", "_trials", "_pilot"],
     "results": ["_axes", "_plot", "_linear", "_deployed", "_results", "_lars_result", "_report"],

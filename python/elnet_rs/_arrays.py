@@ -31,6 +31,17 @@ def is_sparse(value: Any) -> bool:
     return sparse is not None and sparse.issparse(value)
 
 
+def holds_categories(dtype: Any) -> bool:
+    """For a type of pandas, Polars, Arrow or narwhals."""
+    kind = type(getattr(dtype, "pyarrow_dtype", dtype)).__name__
+    return kind in ("CategoricalDtype", "Categorical", "Enum", "DictionaryType")
+
+
+def is_categorical(labels: Any) -> bool:
+    kind = getattr(labels, "type" if library(labels) == "pyarrow" else "dtype", None)
+    return holds_categories(kind)
+
+
 def record_fields(value: Any) -> dict[str, NDArray[Any]] | None:
     """The columns of a record array, by name."""
     names = value.dtype.names if isinstance(value, np.ndarray) else None
@@ -58,7 +69,7 @@ def real_array(value: Any, name: str, axes: Sequence[str] = ("row", "column")) -
         return value
     if is_sparse(value):
         value = value.toarray()
-    if type(getattr(value, "dtype", None)).__name__.startswith(("Categorical", "Enum")):
+    if is_categorical(value):
         raise InputTypeError(name, "holds categories", ", but must hold numbers")
     if isinstance(value, np.ma.MaskedArray) and value.mask.any():
         return np.where(value.mask, np.nan, real_array(value.filled(0), name, axes))

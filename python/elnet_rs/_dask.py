@@ -8,8 +8,8 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from . import _blocks, _core, _encoding, _features, _frames, _input, _labels, _response, _rows
-from ._arrays import Indices, Names, is_sparse, record_fields
+from . import _blocks, _core, _encoding, _features, _input, _labels, _response, _rows
+from ._arrays import Indices, Names, holds_categories, is_sparse, record_fields
 from ._blocks import Partition, is_lazy
 from ._errors import (
     InputError,
@@ -202,7 +202,7 @@ def _features_of(frame: Any) -> list[Feature]:
     """The levels are those that the frame declares, since finding the ones seen takes a pass."""
     features = []
     for name, label in zip(_labels.names_of(frame.columns, "x"), frame.columns, strict=True):
-        if not _frames.holds_categories(frame.dtypes[label]):
+        if not holds_categories(frame.dtypes[label]):
             features.append(Feature(name))
         elif frame[label].cat.known:
             features.append(Feature(name, tuple(map(portable, frame[label].cat.categories))))

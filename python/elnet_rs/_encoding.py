@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from . import _features, _frames, _input, _labels, _levels, _records
-from ._arrays import Indices, Names, is_sparse, real_array
+from ._arrays import Indices, Names, is_categorical, is_sparse, real_array
 from ._errors import InputTypeError, InputValueError
 from ._features import Feature, Levels
 from ._input import Table
@@ -27,7 +27,7 @@ _CASTS = {
 
 def training(x: Any, feature_names: Any = None, categorical: Collection[str] = ()) -> Table:
     """Reads `x` for a fit. If any are named, just those columns are `categorical`."""
-    if hasattr(x, "to_frame") and _levels.is_categorical(x):
+    if hasattr(x, "to_frame") and is_categorical(x):
         x = x.to_frame()
     if (frame := _input.frame_of(x, "x")) is None:
         table = x if isinstance(x, Table) else _input.table(x)

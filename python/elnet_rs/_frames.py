@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ._arrays import Names, is_missing, is_sparse, real_array
+from ._arrays import Names, holds_categories, is_missing, is_sparse, real_array
 from ._errors import InputTypeError, reworded
 
 
@@ -37,12 +37,6 @@ def column(frame: Any, j: int) -> Any:
     if frame.implementation.is_pandas():
         return frame.to_native().iloc[:, j]
     return frame[:, j].to_native()
-
-
-def holds_categories(dtype: Any) -> bool:
-    """For a type of pandas, Polars, Arrow or narwhals."""
-    kind = type(getattr(dtype, "pyarrow_dtype", dtype)).__name__
-    return kind in ("CategoricalDtype", "Categorical", "Enum", "DictionaryType")
 
 
 def categorical_columns(frame: Any) -> list[int]:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _frames, _labels
-from ._arrays import Indices, is_missing, is_sparse, library, record_fields
+from ._arrays import Indices, is_categorical, is_missing, is_sparse, library, record_fields
 from ._errors import InputTypeError, InputValueError
 
 # A label as JSON can hold it.
@@ -46,11 +46,6 @@ def distinct(labels: Any, name: str, n: int) -> Coded:
         return _of_objects(array, name)
     _refuse_missing(array != array, name)
     return Coded(*np.unique(array, return_inverse=True))
-
-
-def is_categorical(labels: Any) -> bool:
-    kind = getattr(labels, "type" if library(labels) == "pyarrow" else "dtype", None)
-    return _frames.holds_categories(kind)
 
 
 def _declared(labels: Any) -> Coded | None:

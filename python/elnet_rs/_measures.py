@@ -1,18 +1,16 @@
 """Errors on held-out rows, and how they are pooled."""
 
-import functools
-import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from . import _core
 from ._arrays import Floats, Indices
-from ._checks import number
 from ._families import GAUSSIAN, Family
 from ._models import RUNTIME, Models, as_indices
+from ._own_measure import HeldOut, OwnMeasure
 from ._predict import means
 from ._rows import Rows
 
@@ -37,19 +35,6 @@ _BUILT_IN = {
 }
 NAMES = tuple(_BUILT_IN)
 _DEFAULTS = {"gaussian": "rmse", "huber": "huber"}
-# To learn a callable's direction: enough rows that noise cannot pass for a good prediction, and the
-# noise left in the good one, since a measure may take the logarithm of its error.
-_PROBE_ROWS = 100
-_PROBE_NOISE = 1e-3
-
-
-@dataclass(frozen=True)
-class HeldOut:
-    """One fold's test rows, with their predicted means: λ is the last axis."""
-
-    y: Floats
-    weights: Floats | None
-    predictions: Floats
 
 
 @dataclass(frozen=True)
@@ -68,13 +53,8 @@ class Measure:
         measure = _DEFAULTS.get(family.name, "deviance") if measure is None else measure
         if not (callable(measure) or measure in NAMES):
             raise ValueError(f"measure must be one of {NAMES} or a callable, not {measure!r}")
-        if hasattr(measure, "_score_func"):
-            raise TypeError(
-                "measure must be a function of (y_true, y_pred), not a scorer of estimators: "
-                "pass the metric itself"
-            )
         self.family = family
-        self.function = measure if callable(measure) else None
+        self._own = OwnMeasure(measure) if callable(measure) else None
         self.name: str = getattr(measure, "__name__", "custom") if callable(measure) else measure
         # Whether the moments of the held-out rows suffice.
         self.is_squared = family == GAUSSIAN and measure in ("rmse", "mse", "deviance")
@@ -84,12 +64,9 @@ class Measure:
 
     def prepare(self, rows: Rows) -> None:
         """Checks that the measure suits these rows, and finds out whether a callable is a score."""
-        if self.function is not None:
-            if self.family._classifies and _takes_labels(self.function):
-                # A fold's test rows may lack a class.
-                labels = np.arange(max(rows.response.n_outputs, 2))
-                self.function = functools.partial(self.function, labels=labels)
-            self._orient(self.function, rows)
+        if self._own is not None:
+            self._own.prepare(rows, self.family)
+            self.sign = self._own.sign
         elif not self.is_squared and not self._suits(self.name, rows):
             # The deviance suits every family, so if that fails too, y is to blame.
             self._on_no_rows("deviance", rows)
@@ -122,38 +99,15 @@ class Measure:
         )
         return factor * scores
 
-    def _orient(self, function: Callable[..., float], rows: Rows) -> None:
-        """Shows `function` a good and a noisy prediction of y."""
-        if not len(y := rows.y if rows.weights is None else rows.y[rows.weights > 0]):
-            return
-        y, ideal, noisy = _probe(y[np.arange(max(len(y), _PROBE_ROWS)) % len(y)], self.family)
-        predictions = np.stack([ideal + _PROBE_NOISE * (noisy - ideal), noisy], axis=-1)
-        probe = HeldOut(y, None if rows.weights is None else np.ones(len(y)), predictions)
-        try:
-            good, bad = _call(function, [probe])
-        except ValueError as error:
-            if not self.family._classifies:
-                raise
-            raise ValueError(
-                f"measure gets probabilities, not classes, and failed on them: {error}. For the "
-                "share misclassified, use measure='error'"
-            ) from error
-        if not (good < bad or good > bad):
-            raise ValueError(
-                f"measure cannot tell good predictions from noise: it gives {good:g} for the one "
-                f"and {bad:g} for the other. It must be a loss or a score of (y_true, y_pred)"
-            )
-        self.sign = -1 if good > bad else 1
-
     def score(self, rows: Rows, test: Indices, models: Models, runtime: _core.Runtime) -> Score:
         """That of `models` on the rows `test`. It has weight 0 where the measure is undefined."""
         weights = None if rows.weights is None else rows.weights[test]
         weight = float(len(test) if weights is None else weights.sum())
-        if weight and self.function is not None:
+        if weight and self._own is not None:
             held_out = HeldOut(
                 rows.y[test], weights, means(rows, test, models, self.family, runtime)
             )
-            return Score(weight, _call(self.function, [held_out]), held_out)
+            return Score(weight, self._own([held_out]), held_out)
         if weight:
             losses = self._native(self.name, rows, test, models, runtime)
             if not np.isnan(losses).all():
@@ -179,9 +133,9 @@ class Measure:
         return np.sqrt(losses) if self._root else losses
 
     def _pool(self, scores: list[Score]) -> Floats:
-        if self.function is None:
+        if self._own is None:
             return _mean(np.array([score.losses for score in scores]), scores)
-        return _call(self.function, [score.rows for score in scores if score.rows is not None])
+        return self._own([score.rows for score in scores if score.rows is not None])
 
     def _standard_error(self, scores: list[Score]) -> Floats:
         errors = self._finish(np.array([score.losses for score in scores]))
@@ -192,38 +146,6 @@ class Measure:
             variance = _mean(((errors - _mean(errors, scores)) / unit) ** 2, scores)
         standard_error: Floats = unit * np.sqrt(variance / max(len(scores) - 1, 1))
         return standard_error
-
-
-def _takes_labels(function: Callable[..., float]) -> bool:
-    """Whether it can be told all the classes, as scikit-learn's metrics can, and has not been."""
-    try:
-        return inspect.signature(function).parameters["labels"].default is None
-    except (KeyError, ValueError):
-        return False
-
-
-def _probe(y: Floats, family: Family) -> tuple[Floats, Floats, Floats]:
-    """y, its ideal prediction, and noise within the same range, outside which a measure may fail."""
-    rng, ideal = np.random.default_rng(0), y
-    if family.name == "multinomial":
-        ideal = np.eye(int(y.max()) + 1)[y.astype(np.intp)]
-        return y, ideal, rng.dirichlet(np.ones(ideal.shape[1]), len(y))
-    if family.name == "cox":
-        ideal = 2 - np.argsort(np.argsort(y[:, -2])) / len(y)
-    elif (low := y.min()) == y.max():
-        y = ideal = np.linspace(low, low + max(abs(low), 1), y.size).reshape(y.shape)
-    return y, ideal, rng.uniform(ideal.min(), ideal.max(), ideal.shape)
-
-
-def _call(function: Callable[..., Any], folds: list[HeldOut]) -> Floats:
-    """Per λ, `function` of the rows of all `folds`. Each call gets arrays of its own."""
-    weights = [fold.weights for fold in folds if fold.weights is not None]
-    values = []
-    for columns in zip(*(np.moveaxis(fold.predictions, -1, 0) for fold in folds), strict=True):
-        extra = {"sample_weight": np.concatenate(weights)} if weights else {}
-        value = function(np.concatenate([f.y for f in folds]), np.concatenate(columns), **extra)
-        values.append(number(np.asarray(value)[()], "the result of measure(y_true, y_pred)"))
-    return np.array(values)
 
 
 def _mean(values: Floats, scores: list[Score]) -> Floats:

@@ -126,8 +126,8 @@ def _group_of_each(members: Mapping[Any, Any], columns: Columns) -> dict[Any, An
             if columns.names is None and isinstance(column, (int, np.integer)):
                 column = _labels.name_at(None, int(column))
             name = _labels.name_of(column)
-            is_categorical = name in columns.levels
-            for each in Feature(name, columns.levels[name]).columns if is_categorical else [column]:
+            has_levels = name in columns.levels
+            for each in Feature(name, columns.levels[name]).columns if has_levels else [column]:
                 if group_of.setdefault(each, group) != group:
                     raise ValueError(
                         f"feature_groups has the column {each!r} in both {group_of[each]!r} and "

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _frames, _input, _labels, _levels
-from ._arrays import Floats, Indices, library, real_array, record_fields, vector
+from ._arrays import Floats, Indices, is_categorical, library, real_array, record_fields, vector
 from ._errors import InputTypeError, InputValueError, LengthError
 from ._families import Family
 
@@ -100,7 +100,7 @@ def _classes(y: Any, n: int, earlier: NDArray[Any] | None, instead: str) -> _lev
 def _two_classes(y: Any, n: int, earlier: NDArray[Any] | None) -> Response:
     instead = "For counts of two outcomes, pass the share of successes, with the trials as weights"
     classes, codes = _classes(y, n, earlier, instead)
-    numbers = None if _levels.is_categorical(y) else _as_numbers(classes)
+    numbers = None if is_categorical(y) else _as_numbers(classes)
     is_share = numbers is not None and ((numbers >= 0) & (numbers <= 1)).all()
     if numbers is not None and is_share and (numbers % 1).any():
         return Response(numbers[codes], 1, np.arange(2))

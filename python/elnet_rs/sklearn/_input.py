@@ -12,7 +12,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import assert_all_finite, check_array, column_or_1d, validate_data
 
 from .. import _blocks, _frames, _input, _labels
-from .._arrays import Floats, Names, is_sparse, real_array, vector
+from .._arrays import Floats, Names, holds_categories, is_categorical, is_sparse, real_array, vector
 from .._errors import LengthError
 
 
@@ -126,18 +126,14 @@ def _matrix(X: Any) -> tuple[Any, list[Any] | None]:
 
 
 def _decoded(value: Any) -> Any:
-    """`value`, with the values of pandas' categories in their place."""
+    """`value`, with the values of its categories in their place."""
     if not (hasattr(value, "iloc") and value.ndim == 2):
-        return np.asarray(value) if _is_categorical(getattr(value, "dtype", None)) else value
-    if coded := [j for j, dtype in enumerate(value.dtypes.tolist()) if _is_categorical(dtype)]:
+        return np.asarray(value) if is_categorical(value) else value
+    if coded := [j for j, dtype in enumerate(value.dtypes.tolist()) if holds_categories(dtype)]:
         value = value.copy(deep=False)
         for j in coded:
             value.isetitem(j, np.asarray(value.iloc[:, j]))
     return value
-
-
-def _is_categorical(dtype: Any) -> bool:
-    return type(dtype).__name__ == "CategoricalDtype"
 
 
 def refuse_reordered(**arguments: Any) -> None:
