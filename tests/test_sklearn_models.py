@@ -11,7 +11,7 @@ import scipy.sparse as sp
 import sklearn
 from helpers import FIXTURES, assert_close, simulate
 from sklearn import linear_model
-from sklearn.base import clone
+from sklearn.base import clone, is_classifier
 from sklearn.metrics import get_scorer
 from sklearn.model_selection import GroupKFold
 from sklearn.preprocessing import StandardScaler
@@ -77,6 +77,9 @@ def assert_same_attributes(mine, theirs, tolerance=1e-6):
     + [ours.TweedieRegressor(power=1.5, l1_ratio=0.5, alpha=0.01, standardize=True)]
 )
 def test_scikit_learn_checks(estimator, check):
+    if "sample_weight_equivalence" in repr(check) and is_classifier(estimator):
+        # It wants more digits than the default eps promises. scikit-learn's own class fails it.
+        estimator = clone(estimator).set_params(tol=1e-10)
     check(estimator)
 
 

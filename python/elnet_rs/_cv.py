@@ -83,8 +83,8 @@ def elnet_cv(
             weights, before any root is taken; the last two are averaged over folds, and maximised.
             Or a function `(y_true, y_pred)`, which gets copies (and with `weights`, also
             `sample_weight=`), with classes numbered from 0 and predictions as `predict` gives
-            them, and with `labels=` if it takes that, since a fold may lack a class. One that
-            rates good predictions above noisy ones is a score, and is maximised.
+            them. If it takes `labels=`, it gets all the classes, which a fold may not have. One
+            that rates good predictions above noisy ones is a score, and is maximised.
         seed: The seed of the shuffle; `None` for a fresh one.
         relax: A share, a list of shares to choose from, or `True` for 0, ¼, ½, ¾ and 1.
     """
