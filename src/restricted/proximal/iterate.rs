@@ -85,6 +85,7 @@ impl Surface<'_> {
             (sums.residual_squares.sqrt(), Judge::cancellation(&beta) + self.loss.offset_size);
         let (curvature, spread) =
             (sums.curvature / outputs as f64, self.loss.reach().min(1.0 + size));
+        let noise = gradient_noise(self.loss, sums, &beta);
         let cancellation = sum_abs(&beta) + self.loss.offset_size;
         Iterate {
             beta,
@@ -92,12 +93,19 @@ impl Surface<'_> {
             loss: sums.loss,
             residual,
             curvature,
-            noise: residual + sums.curvature_squares.sqrt() * (size + spread),
+            noise,
             loss_noise: sums.loss.abs()
                 + residual * cancellation
                 + if whole { curvature * spread * (cancellation + spread) } else { 0.0 },
         }
     }
+}
+
+/// What the rounding of the gradient grows with, at the point `beta` that has these `sums`.
+pub fn gradient_noise(loss: &ScaledLoss, sums: &Sums, beta: &[f64]) -> f64 {
+    let size = Judge::cancellation(beta) + loss.offset_size;
+    let spread = loss.reach().min(1.0 + size);
+    sums.residual_squares.sqrt() + sums.curvature_squares.sqrt() * (size + spread)
 }
 
 impl Iterate {

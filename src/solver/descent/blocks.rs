@@ -16,9 +16,12 @@ use crate::linalg::Lanes;
 type Single = Lanes<f32>;
 type Double = Lanes<f64>;
 
-/// Steps of the power method for a block's largest curvature. They may understate it by half before
-/// a proximal step fails to descend.
+/// Steps of the power method for a block's largest curvature. A proximal step descends as long as
+/// its bound is over half of that.
 const POWER_STEPS: usize = 4;
+/// The bound is this share of the way from the mean curvature to the largest. Such longer steps still
+/// descend, and serve the flatter directions better.
+const TOWARDS_LARGEST: f32 = 0.7;
 /// Proximal steps in one visit, where more of them cost no pass over the rows.
 const LOCAL_STEPS: usize = 2;
 /// Newton's method on a block's length ends with a step under this share of it: the error is then
@@ -47,10 +50,10 @@ pub struct LaneBlock {
     pub members: Vec<Member>,
 }
 
-/// The largest eigenvalue of the Hessian on `span`, scaled to a unit diagonal. The operator's step
+/// The multiple of its diagonal that stands for the Hessian on `span`. The operator's step
 /// must be 0, and is left so but for rounding.
 #[inline(always)]
-pub fn largest_curvature<S: Simd>(
+pub fn curvature_bound<S: Simd>(
     simd: S,
     operator: &mut impl Operator,
     span: Range<usize>,
@@ -82,7 +85,7 @@ pub fn largest_curvature<S: Simd>(
         }
         length = squares.sqrt(simd);
     }
-    length.max(simd, one)
+    one.add_product(simd, Lanes::splat(TOWARDS_LARGEST), length.max(simd, one).minus(simd, one))
 }
 
 impl LaneBlock {

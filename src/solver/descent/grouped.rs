@@ -5,7 +5,7 @@ use std::ops::Range;
 use pulp::Simd;
 
 use super::WHAT;
-use super::blocks::{LaneBlock, Member, largest_curvature};
+use super::blocks::{LaneBlock, Member, curvature_bound};
 use super::factors::idle_direction;
 use super::model::{Descent, Units};
 use super::operator::Operator;
@@ -40,7 +40,7 @@ pub(super) fn join_blocks_with<'a, S: Simd, O: Operator>(
         let weight = |place: usize| model.terms[place].l1 / heaviest;
         let idle_length =
             length(idle.iter().zip(&places).map(|(part, &place)| part * weight(place)));
-        let bound = largest_curvature(simd, operator, span.clone());
+        let bound = curvature_bound(simd, operator, span.clone());
         for ((k, place), member) in span.clone().zip(places).zip(&mut members) {
             let (unit, beta) = (model.terms[place], start.beta[place]);
             let ridge = l2.times(simd, Lanes::splat(-unit.l2));

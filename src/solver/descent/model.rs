@@ -30,7 +30,7 @@ const FINEST_REDUCTION: f64 = 1e-5;
 /// Sweeps judge their violations by their moves, which understates them. So they aim at this share
 /// of what is allowed, and at least at this share of what they found.
 const AIM: f64 = 0.7;
-const LEAST_REDUCTION: f64 = 0.2;
+const LEAST_REDUCTION: f64 = 0.03;
 
 /// Sweeps after which a new gradient is worth having anyway.
 const SWEEPS_PER_ROUND: usize = 300;
@@ -45,7 +45,7 @@ pub(crate) struct LaneModel<'m> {
     pub terms: &'m [Term],
     pub blocks: &'m Blocks,
     pub levels: [Level; LANES],
-    /// The KKT error that counts as solved in each lane, by `Judge::strict`.
+    /// The KKT error that counts as solved in each lane.
     pub eps: [f64; LANES],
     /// How many of the first slopes are intercepts, and the L1 weight that these are judged by.
     pub intercepts: usize,

@@ -4,6 +4,7 @@
 use super::WHAT;
 use super::model::{Curvature, LaneModel, Scratch, Start};
 use super::survey::{Scope, survey};
+use crate::certificate::Judge;
 use crate::error::Result;
 use crate::linalg::Lanes;
 use crate::runtime::Context;
@@ -31,6 +32,11 @@ pub(crate) trait LaneLoss {
     fn gradient(&self, slopes: &[usize], out: &mut [Lanes<f64>]) -> Result<()>;
 
     fn curvature(&self) -> Curvature<'_>;
+
+    /// What knows the rounding of a lane's gradient, where its slopes' sizes have this sum.
+    fn judge(&self, _lane: usize, size: f64) -> Judge {
+        Judge::strict(&[size])
+    }
 
     /// The share that a round should reduce a KKT error of this size to.
     fn reduction(&self, round: usize, error: f64) -> f64;
@@ -71,7 +77,7 @@ pub(crate) fn refine(
             None => (&whole, &every),
         };
         loss.gradient(slopes, &mut gradient)?;
-        let survey = survey(model, scope, beta, &gradient);
+        let survey = survey(model, loss, scope, beta, &gradient);
         let (worst, moving) = (survey.worst(), scope.moving(&survey, model.columns));
         let active = Extent::of(model.columns, &scope.pulled(&survey, f64::INFINITY).slopes());
         let gives_up = worst.is_infinite()

@@ -4,6 +4,7 @@ use std::array::from_fn;
 
 use pulp::Simd;
 
+use super::LaneLoss;
 use super::model::{LaneModel, any, larger};
 use crate::certificate::Judge;
 use crate::linalg::kernels::arch;
@@ -209,6 +210,7 @@ impl Survey {
 pub(super) fn survey_with<'a, S: Simd>(
     simd: S,
     model: &'a LaneModel<'a>,
+    loss: &'a dyn LaneLoss,
     scope: &'a Scope<'a>,
     beta: &'a [Double],
     gradient: &'a [Double],
@@ -217,7 +219,7 @@ pub(super) fn survey_with<'a, S: Simd>(
     for &k in scope.singles.iter().chain(scope.blocks.iter().copied().flatten()) {
         sizes = sizes.plus(simd, beta[k].abs(simd));
     }
-    let (judges, pulls) = (from_fn(|lane| Judge::strict(&[sizes.0[lane]])), Vec::new());
+    let (judges, pulls) = (from_fn(|lane| loss.judge(lane, sizes.0[lane])), Vec::new());
     let mut survey = Survey { judges, excess: zero, largest: zero, pulls, error: 0.0 };
     let per_level = Lanes(model.levels.map(|Level { l1, .. }| l1.recip().min(f64::MAX)));
     for &k in &scope.singles {

@@ -3,6 +3,7 @@
 
 use std::array::from_fn;
 
+use super::super::iterate::gradient_noise;
 use super::super::search::BELIEVED;
 use crate::certificate::Judge;
 use crate::error::Result;
@@ -248,6 +249,10 @@ impl LaneLoss for Rows<'_> {
             1 => Curvature::Rows(&self.curvature),
             _ => Curvature::Classes(&self.curvature, self.loss.curvature_unit.recip()),
         }
+    }
+
+    fn judge(&self, lane: usize, size: f64) -> Judge {
+        Judge::with_noise(gradient_noise(self.loss, &self.fits[lane].sums, &[size])).stricter()
     }
 
     fn reduction(&self, _: usize, error: f64) -> f64 {
