@@ -250,7 +250,7 @@ def _empty_level(rng, model):
 
 
 def _rare(rng, model):
-    x = rng.normal(size=(10_000, 4))
+    x = rng.normal(size=(10_000, 4)) * (rng.random((10_000, 4)) < [0.6, 0.1, 0.1, 0.1])
     y = np.zeros(len(x))
     y[np.argsort(x[:, 0] + rng.normal(size=len(x)))[-3:]] = 1
     y = np.c_[rng.random(len(x)), y] if model in COX else y

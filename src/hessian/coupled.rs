@@ -11,7 +11,7 @@ use crate::linalg::Matrix;
 use crate::linalg::kernels::{axpy, dot};
 use crate::loss::Curvature;
 use crate::runtime::memory::zeros;
-use crate::runtime::pieces;
+use crate::runtime::{Context, pieces};
 use crate::storage::Pick;
 
 const WHAT: &str = "the Hessian";
@@ -89,7 +89,7 @@ impl Coupled<'_> {
     }
 
     /// Writes the columns `new` of H to `gram`, from the top down to the diagonal at least.
-    pub fn fill(&self, new: Range<usize>, mut gram: MatMut<f64>) -> Result<()> {
+    pub fn fill(&self, new: Range<usize>, mut gram: MatMut<f64>, context: &Context) -> Result<()> {
         let (n, len) = (self.columns.n_rows(), self.columns.n_rows() * self.outputs);
         for panel in pieces(new, (PANEL / len).clamp(PANEL_WIDTHS.0, PANEL_WIDTHS.1)) {
             let mut images = zeros(len * panel.len(), WHAT)?;
@@ -100,6 +100,7 @@ impl Coupled<'_> {
                     &mut image[slope % self.outputs * n..][..n],
                 )?;
                 self.curvature.apply(image);
+                context.check()?;
             }
             let images = MatRef::from_column_major_slice(&images, len, panel.len());
             for (output, (picked, columns)) in self.by_output(0..panel.end).iter().enumerate() {

@@ -154,7 +154,7 @@ impl<'a> Hessian<'a> {
                 self.gram = Gram::None;
             } else if let (Gram::Cached(gram), Some(coupled)) = (&mut self.gram, &self.coupled) {
                 gram.resize(len, len)?;
-                coupled.fill(old..len, gram.view_mut())?;
+                coupled.fill(old..len, gram.view_mut(), &self.context)?;
                 let (_, cross, mut mirrored, corner) = gram.view_mut().split_at_mut(old, old);
                 mirrored.copy_from(cross.transpose());
                 mirror_lower(corner.transpose_mut());

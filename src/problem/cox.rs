@@ -31,7 +31,7 @@ impl Problem<'_> {
             "the baseline hazards",
         )?;
         models.for_each_link(data, None, context, |links| {
-            log_hazards.extend(cox.log_hazards(links))
+            cox.add_log_hazards(links, &mut log_hazards)
         })?;
         let mut strata = data.rows.strata.as_deref().unwrap_or_default().to_vec();
         strata.sort_unstable();

@@ -5,10 +5,13 @@
 //! `Σ ωη` over those m. Breslow's has `f = 1` alone.
 
 mod risk_sets;
+mod risks;
 
 use std::ops::Range;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use risk_sets::{DYING, EventTime, RiskSets, Risks, SURVIVING};
+use risk_sets::{DYING, EventTime, RiskSets, SURVIVING};
+use risks::Risks;
 
 use super::elementary::{exp, ln};
 use super::{Coupling, Form, Loss};
@@ -95,26 +98,39 @@ impl Form for Ties {
 pub struct Cox {
     sets: RiskSets,
     events: Vec<f64>,
-    shares: Vec<f64>,
     /// For each logarithm of the partial likelihood: its time, its f, and its weight.
     times: Vec<usize>,
     fractions: Vec<f64>,
     weights: Vec<f64>,
     saturated: f64,
+    state: Mutex<State>,
+}
+
+/// What follows from one η.
+#[derive(Default)]
+struct State {
+    risks: Risks,
+    /// `S + fT`
+    denominators: Vec<f64>,
+    /// For each time, the derivatives of its term in S and in T.
+    hazards: Vec<[f64; 2]>,
+}
+
+fn lock(state: &Mutex<State>) -> MutexGuard<'_, State> {
+    state.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Cox {
     /// Only `members` get a residual. They must include every row of positive weight.
     pub fn new(rows: &Observations, members: impl Iterator<Item = usize>, ties: Ties) -> Self {
-        let (sets, shares) = (RiskSets::new(rows, members), rows.shares());
-        let mut totals = vec![(0, 0.0); sets.times.len()];
-        sets.deaths
-            .iter()
-            .for_each(|&(i, t)| totals[t] = (totals[t].0 + 1, totals[t].1 + shares[i]));
+        let sets = RiskSets::new(rows, members);
         let (mut times, mut fractions, mut weights, mut saturated) =
             (Vec::new(), Vec::new(), Vec::new(), 0.0);
-        for (t, (count, weight)) in totals.into_iter().enumerate() {
-            let count = if ties == Ties::Efron { count } else { 1 };
+        for (t, span) in sets.events().enumerate() {
+            let (count, weight) = (
+                if ties == Ties::Efron { span.len() as u32 } else { 1 },
+                sets.shares[span].iter().sum::<f64>(),
+            );
             for left in 1..=count {
                 let fraction = f64::from(left) / f64::from(count);
                 times.push(t);
@@ -124,66 +140,63 @@ impl Cox {
             }
         }
         let events = rows.column(rows.width - 1).to_vec();
-        Self { sets, events, shares, times, fractions, weights, saturated }
+        Self { sets, events, times, fractions, weights, saturated, state: Mutex::default() }
     }
 
     pub fn event_times(&self) -> &[EventTime] {
         &self.sets.times
     }
 
-    /// At each event time, the logarithm of the hazard at η = 0.
-    pub fn log_hazards(&self, eta: &[f64]) -> Vec<f64> {
-        let risks = self.sets.at(eta);
-        let hazards = self.hazards(&self.denominators(&risks));
-        hazards
-            .iter()
-            .zip(&risks.largest)
-            .map(|(hazard, top)| ln(hazard[SURVIVING]) - top)
-            .collect()
+    /// Appends the logarithm of the hazard at η = 0, at each event time.
+    pub fn add_log_hazards(&self, eta: &[f64], out: &mut Vec<f64>) {
+        let mut state = lock(&self.state);
+        self.update(&mut state, eta);
+        out.extend(
+            state
+                .hazards
+                .iter()
+                .enumerate()
+                .map(|(t, hazard)| ln(hazard[SURVIVING]) - state.risks.log_unit(t)),
+        );
     }
 
-    /// `S + fT`
-    fn denominators(&self, risks: &Risks) -> Vec<f64> {
-        let sums = risks.sums(|_| 1.0);
+    /// Brings `state` to these η, and returns the part of the loss that has no logarithm.
+    fn update(&self, State { risks, denominators, hazards }: &mut State, eta: &[f64]) -> f64 {
+        let shortfall = risks.update(&self.sets, eta);
+        risks.sum(&self.sets, |_| 1.0, hazards);
         let terms = self.times.iter().zip(&self.fractions);
-        terms
-            .map(|(&t, f)| (sums[t][SURVIVING] + f * sums[t][DYING]).max(f64::MIN_POSITIVE))
-            .collect()
-    }
-
-    /// For each time, the derivatives of its term in S and in T.
-    fn hazards(&self, denominators: &[f64]) -> Vec<[f64; 2]> {
-        let mut hazards = vec![[0.0; 2]; self.sets.times.len()];
-        for (k, &t) in self.times.iter().enumerate() {
-            let hazard = self.weights[k] / denominators[k];
-            hazards[t][SURVIVING] += hazard;
-            hazards[t][DYING] += hazard * self.fractions[k];
+        denominators.clear();
+        denominators.extend(
+            terms.map(|(&t, f)| {
+                (hazards[t][SURVIVING] + f * hazards[t][DYING]).max(f64::MIN_POSITIVE)
+            }),
+        );
+        hazards.fill([0.0; 2]);
+        for (((&t, f), weight), denominator) in
+            self.times.iter().zip(&self.fractions).zip(&self.weights).zip(&*denominators)
+        {
+            hazards[t][SURVIVING] += weight / denominator;
+            hazards[t][DYING] += weight / denominator * f;
         }
-        hazards
+        shortfall
     }
 }
 
 impl Loss for Cox {
     /// The curvature is each row's expected number of events, which bounds the diagonal.
     fn evaluate(&self, _: Range<usize>, eta: &mut [f64], expected: &mut [f64]) -> f64 {
-        let risks = self.sets.at(eta);
-        let mut denominators = self.denominators(&risks);
+        let state = &mut *lock(&self.state);
+        let shortfall = self.update(state, eta);
         expected.fill(0.0);
-        risks.add_exposures(&self.hazards(&denominators), expected);
+        state.risks.add_exposures(&self.sets, &state.hazards, expected);
         vectorized(
             #[inline(always)]
-            || denominators.iter_mut().for_each(|sum| *sum = ln(*sum)),
+            || state.denominators.iter_mut().for_each(|sum| *sum = ln(*sum)),
         );
-        let shortfalls =
-            self.sets.deaths.iter().map(|&(i, t)| self.shares[i] * (risks.largest[t] - eta[i]));
-        let loss = (dot(&self.weights, &denominators) - self.saturated) + shortfalls.sum::<f64>();
-        // The sums above skip a NaN.
-        let is_finite = dot(eta, &self.shares).is_finite();
-        eta.iter_mut()
-            .zip(&self.events)
-            .zip(expected)
-            .for_each(|((out, event), expected)| *out = event - *expected);
-        if is_finite { loss } else { f64::NAN }
+        for ((out, event), expected) in eta.iter_mut().zip(&self.events).zip(expected) {
+            *out = event - *expected;
+        }
+        (dot(&self.weights, &state.denominators) - self.saturated) + shortfall
     }
 
     fn couples_rows(&self) -> bool {
@@ -191,25 +204,30 @@ impl Loss for Cox {
     }
 
     fn coupling(&self, eta: &[f64]) -> Option<Box<dyn Coupling + '_>> {
-        let risks = self.sets.at(eta);
-        let (denominators, mut expected) = (self.denominators(&risks), vec![0.0; eta.len()]);
-        risks.add_exposures(&self.hazards(&denominators), &mut expected);
+        let (mut state, mut expected) = (State::default(), vec![0.0; eta.len()]);
+        self.update(&mut state, eta);
+        state.risks.add_exposures(&self.sets, &state.hazards, &mut expected);
         let mut second = vec![[0.0; 3]; self.sets.times.len()];
-        for (k, &t) in self.times.iter().enumerate() {
-            let (term, f) =
-                (self.weights[k] / denominators[k] / denominators[k], self.fractions[k]);
+        for (k, (&t, denominator)) in self.times.iter().zip(&state.denominators).enumerate() {
+            let (term, f) = (self.weights[k] / denominator / denominator, self.fractions[k]);
             second[t]
                 .iter_mut()
                 .zip([1.0, f, f * f])
                 .for_each(|(sum, factor)| *sum -= term * factor);
         }
-        Some(Box::new(RiskCovariance { risks, expected, second }))
+        Some(Box::new(RiskCovariance {
+            sets: &self.sets,
+            state: Mutex::new(state),
+            expected,
+            second,
+        }))
     }
 }
 
 /// The covariance within each risk set, summed over the events.
 struct RiskCovariance<'c> {
-    risks: Risks<'c>,
+    sets: &'c RiskSets,
+    state: Mutex<State>,
     expected: Vec<f64>,
     /// For each time, the second derivatives of its term: in S, mixed, and in T.
     second: Vec<[f64; 3]>,
@@ -217,12 +235,13 @@ struct RiskCovariance<'c> {
 
 impl Coupling for RiskCovariance<'_> {
     fn apply(&self, change: &mut [f64]) {
-        let mut sums = self.risks.sums(|i| change[i]);
+        let State { risks, hazards: sums, .. } = &mut *lock(&self.state);
+        risks.sum(self.sets, |i| change[i], sums);
         for (sum, [in_s, mixed, in_t]) in sums.iter_mut().zip(&self.second) {
             let (s, t) = (sum[SURVIVING], sum[DYING]);
             (sum[SURVIVING], sum[DYING]) = (in_s * s + mixed * t, mixed * s + in_t * t);
         }
         change.iter_mut().zip(&self.expected).for_each(|(change, expected)| *change *= expected);
-        self.risks.add_exposures(&sums, change);
+        risks.add_exposures(self.sets, sums, change);
     }
 }

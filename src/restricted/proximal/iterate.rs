@@ -55,13 +55,15 @@ impl Surface<'_> {
         let respond = |rows: Range<usize>, fits: &mut [f64]| {
             let mut curvature = vec![0.0; rows.len() * outputs];
             let each = fits.chunks_mut(rows.len() * outputs).zip(&betas).map(|(fits, beta)| {
-                self.loss.respond(rows.clone(), &beta[..set.intercepts], fits, &mut curvature)
+                self.design.context.check()?;
+                Ok(self.loss.respond(rows.clone(), &beta[..set.intercepts], fits, &mut curvature))
             });
-            each.collect::<Vec<_>>()
+            each.collect::<Result<Vec<_>>>()
         };
         let (slopes, whole) = (Self::slopes(set, &views), self.loss.couples_rows());
         let (gradients, bands) =
             round_trip(&*self.columns, slopes.as_ref(), whole, respond, &self.design.context)?;
+        let bands = bands.into_iter().collect::<Result<Vec<_>>>()?;
         let iterate = |(k, beta): (usize, Vec<f64>)| {
             let mut sums = Sums::default();
             bands.iter().for_each(|band| sums += &band[k]);

@@ -67,8 +67,11 @@ pub fn root(
 
     let (scales, slopes) = (vec![1.0; side], (0..side).collect());
     let mut hessian = Matrix::zeros(side, side, WHAT)?;
-    Coupled { columns: Arc::new(q), curvature, outputs, scales, cross, means, slopes }
-        .fill(0..side, hessian.view_mut())?;
+    Coupled { columns: Arc::new(q), curvature, outputs, scales, cross, means, slopes }.fill(
+        0..side,
+        hessian.view_mut(),
+        context,
+    )?;
     mirror_lower(hessian.view_mut().transpose_mut());
     let factor = match PivotedCholesky::new(hessian, NEGLIGIBLE_PIVOT * at.curvature, context) {
         // The loss is flat to within rounding, which no factor can mend.
