@@ -28,8 +28,12 @@ class Family(Stored):
         return json.dumps(dataclasses.asdict(self))
 
     @property
+    def _is_binary(self) -> bool:
+        return self.name in _BINARY
+
+    @property
     def _classifies(self) -> bool:
-        return self.name in ("binomial", "multinomial")
+        return self._is_binary or self.name == "multinomial"
 
     @property
     def _has_units(self) -> bool:
@@ -125,6 +129,7 @@ _KINDS: dict[str, type[Any] | None] = {
     "multinomial": Multinomial,
     "cox": Cox,
 }
+_BINARY = {"binomial"}
 
 
 @functools.lru_cache(64)

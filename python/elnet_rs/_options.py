@@ -42,7 +42,7 @@ class Options(Stored):
 def en_options_auto(
     eps: float = EPS, maxit: int = 100_000, *, memory_budget: int = MEMORY_BUDGET
 ) -> Options:
-    """The default solver, block active-set Newton: the fastest route to the answer.
+    """The default solver: block active-set Newton, or coordinate descent where that costs less.
 
     Args:
         eps: A λ is solved when its `optimality` is at most this.

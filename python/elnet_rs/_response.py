@@ -28,7 +28,7 @@ def read(y: Any, family: Family, n: int, earlier: NDArray[Any] | None = None) ->
     """Classes or responses that an `earlier` fit had too come in its order."""
     if y is None:
         raise InputTypeError("y", "is None", ", but must hold one number per row of x")
-    if family.name == "binomial":
+    if family._is_binary:
         return _two_classes(y, n, earlier)
     if family.name == "multinomial":
         return _several_classes(y, n, earlier)

@@ -45,8 +45,10 @@ class ElnetFit(_Linear):
             mean, if there is no intercept). For other families than the Gaussian it is
             `deviance_ratio`.
         n_steps: Per λ, the Newton rounds (default solver), path segments (LARS) or outer steps
-            (DAL). It is 0 where a direct solve or the starting point was enough.
-        n_inner_steps: Per λ, the iterations of the linear solves, or DAL's Newton steps.
+            (DAL); for other families than the Gaussian, the proximal Newton steps. It is 0 where a
+            direct solve or the starting point was enough.
+        n_inner_steps: Per λ, the iterations of the linear solves, or DAL's Newton steps; for
+            other families, the solver's steps.
         solver: `"auto"`, `"lars"` or `"dal"`.
         intercept: Whether an intercept was fitted.
         standardize: As it was passed.

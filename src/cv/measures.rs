@@ -38,8 +38,8 @@ impl Measure {
         match self {
             Self::SquaredError | Self::AbsoluteError => !family.is_cox(),
             Self::Deviance => true,
-            Self::Misclassification => family == Family::Binomial || family.is_multinomial(),
-            Self::Auc => family == Family::Binomial,
+            Self::Misclassification => family.is_binary() || family.is_multinomial(),
+            Self::Auc => family.is_binary(),
             Self::CIndex => family.is_cox(),
         }
     }

@@ -95,6 +95,11 @@ impl Family {
             .for_each(|links| form.apply_inverse_link(links, rows.max(1)));
     }
 
+    /// Whether y is one of two classes, and the mean the probability of the second.
+    pub(crate) fn is_binary(self) -> bool {
+        matches!(self, Self::Binomial)
+    }
+
     pub(crate) fn is_cox(self) -> bool {
         matches!(self, Self::Cox { .. })
     }

@@ -80,7 +80,7 @@ impl Model {
     /// # Errors
     /// If their numbers do not match the model, or one is repeated.
     pub fn with_schema(self, schema: Schema) -> Result<Self> {
-        let outcomes = if self.family == Family::Binomial { 2 } else { self.n_outputs() };
+        let outcomes = if self.family.is_binary() { 2 } else { self.n_outputs() };
         schema.check(
             self.coefficients.n_columns(),
             outcomes,
