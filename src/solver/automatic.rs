@@ -83,10 +83,10 @@ impl Automatic {
         else {
             return Ok(Vec::new());
         };
-        let count = if first.leads_run { LANES } else { batch.untried().len() };
         if !(first.leads_run || self.wants_batches || self.gradients_are_slow) {
             return Ok(Vec::new());
         }
+        let count = if first.leads_run { LANES } else { batch.untried().len() };
         let mut attempts = Vec::new();
         if self.lanes_pay(batch, active, count) {
             let newton = self.newton_costs(batch, count);
@@ -140,7 +140,10 @@ fn lane_columns<'b>(batch: &Batch<'b>) -> Option<LaneColumns<'b>> {
     batch.quadratic.hessian.columns().ok()?.for_lanes().filter(|_| batch.quadratic.outputs() == 1)
 }
 
-/// Those of them whose slope is not 0.
+/// Those of them whose slope is not 0, unless even all of them would be too few for lanes.
 fn active_extent(batch: &Batch, beta: &[f64]) -> Option<Extent> {
-    Some(Extent::active(lane_columns(batch)?, beta.iter().copied()))
+    let z = lane_columns(batch)?;
+    let too_few =
+        matches!(z, LaneColumns::Dense(_)) && !batch.has_blocks() && beta.len() < LEAST_DENSE;
+    (!too_few).then(|| Extent::active(z, beta.iter().copied()))
 }
