@@ -159,7 +159,7 @@ def chart(rows: list[Row], file: Path) -> None:
 
 
 def heats(folder: Path | None, others: bool) -> dict[str, dict[str, Any]]:
-    """The cases, in sets that each get their own tables, mean and chart."""
+    """The cases, in sets that each get their own tables and mean."""
     models = {
         "losses": model_cases.available(folder, model_cases.LOSSES),
         "structures": model_cases.available(folder, model_cases.STRUCTURES),
@@ -199,14 +199,15 @@ def main() -> None:
 
     shutil.rmtree(RESULTS / "cases", ignore_errors=True)
     (RESULTS / "cases").mkdir(parents=True)
-    tight = not arguments.no_tight
+    tight, everything = not arguments.no_tight, []
     for title, heat in by_name.items():
         raced = (race(name, heat[name].build(), commands, tight) for name in wanted if name in heat)
         if rows := [row for row in raced if row]:
             file = RESULTS / ("race.md" if title == "squared" else f"race-{title}.md")
             text = report(rows, list(commands))
             file.write_text(text, encoding="utf-8")
-            chart(rows, file.with_suffix(".png"))
+            everything += rows
+            chart(everything, RESULTS / "race.png")
             print(f"\n{text}\nWritten to {file}\n")
 
 
