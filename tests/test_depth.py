@@ -66,8 +66,10 @@ def assert_follows_the_rule(x, y, alpha, form=np.asarray, nlambda=40, **settings
         full = en.elnet_cv(form(x), y, alpha, lambdas=lambdas, **settings)
     kept = plain_rule(full, nlambda)
     np.testing.assert_allclose(cv.lambdas, lambdas[:kept], rtol=1e-9)
-    np.testing.assert_allclose(cv.cv_mean, full.cv_mean[:kept], rtol=1e-5)
-    np.testing.assert_allclose(cv.cv_se, full.cv_se[:kept], rtol=1e-4)
+    # A fit is certified down to rounding, which shows in the errors of a nearly exact one.
+    rounding = 1e-12 * y.std()
+    np.testing.assert_allclose(cv.cv_mean, full.cv_mean[:kept], rtol=1e-5, atol=rounding)
+    np.testing.assert_allclose(cv.cv_se, full.cv_se[:kept], rtol=1e-4, atol=rounding)
     assert_close(cv.path.coefficients, full.path.coefficients[:, :kept], 1e-5)
     if cv.oof_predictions is not None:
         assert_close(cv.oof_predictions, full.oof_predictions, 1e-5)
