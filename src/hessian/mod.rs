@@ -7,6 +7,8 @@ mod coupled;
 mod dependence;
 pub mod policy;
 
+use std::borrow::Cow;
+
 use faer::reborrow::ReborrowMut;
 use faer::{MatMut, MatRef};
 
@@ -46,12 +48,43 @@ enum Gram<'a> {
 #[derive(Clone, Copy)]
 pub struct Quadratic<'q> {
     pub hessian: &'q Hessian<'q>,
-    pub linear: &'q [f64],
+    /// `c − Hβ` at the `origin`, which is 0 if it is empty. Gradients near there cost little.
+    pull: &'q [f64],
+    origin: &'q [f64],
 }
 
-impl Quadratic<'_> {
+impl<'q> Quadratic<'q> {
+    pub fn new(hessian: &'q Hessian<'q>, linear: &'q [f64]) -> Self {
+        Self::through(hessian, &[], linear)
+    }
+
+    /// The one that has this `gradient` at `beta`.
+    pub fn through(hessian: &'q Hessian<'q>, beta: &'q [f64], gradient: &'q [f64]) -> Self {
+        Self { hessian, pull: gradient, origin: beta }
+    }
+
+    /// The number of slopes.
+    pub fn len(&self) -> usize {
+        self.pull.len()
+    }
+
     pub fn outputs(&self) -> usize {
-        self.linear.len() / self.hessian.len().max(1)
+        self.len() / self.hessian.len().max(1)
+    }
+
+    /// c
+    pub fn linear(&self) -> Result<Cow<'q, [f64]>> {
+        Ok(match self.origin {
+            [] => self.pull.into(),
+            _ => self.gradient(&vec![0.0; self.len()])?.into(),
+        })
+    }
+
+    fn step_to<'b>(&self, beta: &'b [f64]) -> Cow<'b, [f64]> {
+        match self.origin {
+            [] => beta.into(),
+            origin => beta.iter().zip(origin).map(|(to, from)| to - from).collect(),
+        }
     }
 
     /// `H · vector`, for any number of responses.
@@ -82,17 +115,18 @@ impl Quadratic<'_> {
 
     /// `c − Hβ`, for any number of responses.
     pub fn gradient(&self, beta: &[f64]) -> Result<Vec<f64>> {
-        Ok(self.linear.iter().zip(self.times(beta)?).map(|(c, product)| c - product).collect())
+        let product = self.times(&self.step_to(beta))?;
+        Ok(self.pull.iter().zip(product).map(|(pull, product)| pull - product).collect())
     }
 
     /// `c − Hβ` of one response, for the places from `first` on.
     pub fn gradient_from(&self, first: usize, beta: &[f64]) -> Result<Vec<f64>> {
         let (mut at, mut weights, mut count) = (vec![0; beta.len()], vec![0.0; beta.len()], 0);
-        for (k, &value) in beta.iter().enumerate() {
+        for (k, &value) in self.step_to(beta).iter().enumerate() {
             (at[count], weights[count]) = (k, -value);
             count += usize::from(value != 0.0);
         }
-        let mut gradient = self.linear[first..].to_vec();
+        let mut gradient = self.pull[first..].to_vec();
         self.hessian.add_times(&at[..count], &weights[..count], &mut gradient)?;
         Ok(gradient)
     }

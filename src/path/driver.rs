@@ -237,13 +237,8 @@ impl<'a> Driver<'a> {
                 .collect()
         });
         let eps = if stop.stage == Stage::Precise { 0.0 } else { AIM * self.eps(stop) };
-        Goal {
-            level: Level::new(self.alpha, stop.lambda),
-            eps,
-            guess,
-            stage: stop.stage,
-            leads_run: self.leads_run(k),
-        }
+        let alone = Goal::alone(Level::new(self.alpha, stop.lambda), eps, stop.stage);
+        Goal { guess, leads_run: self.leads_run(k), ..alone }
     }
 
     /// Accepts the attempts up to the first that needs another. The rest become guesses.

@@ -128,6 +128,27 @@ pub(crate) fn at_level(terms: &[Term], level: Level) -> Vec<Term> {
     terms.iter().map(|term| term.at(level)).collect()
 }
 
+/// The slopes `to`, each held to the piece that it is on at `from`. A block's slopes may change sign,
+/// but one that would turn round is set to 0.
+pub(crate) fn held_to_pieces(
+    unit_terms: &[Term],
+    blocks: &Blocks,
+    level: Level,
+    from: &[f64],
+    to: &[f64],
+) -> Vec<f64> {
+    let hold = |((term, &from), &to): ((&Term, &f64), &f64)| {
+        let term = term.at(level);
+        if term.is_free(from) { term.piece(from, 0.0).clamp(to) } else { from }
+    };
+    let mut held: Vec<f64> = unit_terms.iter().zip(from).zip(to).map(hold).collect();
+    for members in blocks.iter().filter(|members| unit_terms[members[0]].at(level).l1 > 0.0) {
+        let stays = members.iter().map(|&k| from[k] * to[k]).sum::<f64>() > 0.0;
+        members.iter().for_each(|&k| held[k] = if stays { to[k] } else { 0.0 });
+    }
+    held
+}
+
 impl Piece {
     #[inline]
     pub fn clamp(&self, beta: f64) -> f64 {

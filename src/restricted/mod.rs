@@ -264,7 +264,7 @@ impl<'a> Restricted<'a> {
         aim: f64,
         eps: f64,
     ) -> Result<(Attempt, Verdict)> {
-        let goal = Goal { level: trail.last.level, eps: aim, guess: None, stage, leads_run: false };
+        let goal = Goal::alone(trail.last.level, aim, stage);
         let attempt = self.solve(&[goal], trail.clone(), |_, _| true)?.swap_remove(0);
         let verdict = self.certify_inside(&attempt, eps)?;
         Ok((attempt, verdict))

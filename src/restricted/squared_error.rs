@@ -88,7 +88,7 @@ impl<'a> SquaredError<'a> {
     }
 
     pub fn quadratic(&self) -> Quadratic<'_> {
-        Quadratic { hessian: &self.hessian, linear: &self.correlations }
+        Quadratic::new(&self.hessian, &self.correlations)
     }
 
     /// For work that solves nothing, and so has no use for a Gram matrix.
@@ -149,10 +149,7 @@ impl<'a> SquaredError<'a> {
             Stage::Precise if set.blocks_at(goal.level).next().is_some() => None,
             Stage::Precise => self.orthogonal.as_mut().map(|method| method as _),
         };
-        Ok((
-            Quadratic { hessian: &self.hessian, linear: &self.correlations },
-            special.unwrap_or(named),
-        ))
+        Ok((Quadratic::new(&self.hessian, &self.correlations), special.unwrap_or(named)))
     }
 
     /// Makes the QR root of the working set, if that can be done.

@@ -80,7 +80,7 @@ impl ActiveSet {
             let worst_free = survey.worst_free;
             if settled && worst_free <= 1.0 || steps.outer == self.max_rounds || stalled == PATIENCE
             {
-                if watched.take().is_none() {
+                if watched.take().is_none() || task.goal.is_step {
                     break;
                 }
                 point = task.point(point.beta)?;
@@ -100,7 +100,8 @@ impl ActiveSet {
             steps.outer += 1;
 
             solved.curvature.take_if(|_| {
-                hessian.gram().is_none() || round.places.len() * hessian.len() < WATCH_FROM
+                let least = if task.goal.is_step { 0 } else { WATCH_FROM };
+                hessian.gram().is_none() || round.places.len() * hessian.len() < least
             });
             let mut next;
             (next, unblocked) = round.step(&point, &solved)?;

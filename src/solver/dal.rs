@@ -66,7 +66,7 @@ impl Dal {
         let (hessian, columns) = (task.quadratic.hessian, task.quadratic.hessian.columns()?);
         let mut z_a = vec![0.0; hessian.len()];
         columns.dots(hessian.every(), a, &mut z_a)?;
-        axpy(1.0, task.quadratic.linear, &mut z_a);
+        axpy(1.0, &task.quadratic.linear()?, &mut z_a);
         let mut proximal = Proximal::new(&task.terms, eta, beta, &z_a);
         let mut z_h = z_a;
 

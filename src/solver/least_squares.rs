@@ -72,10 +72,8 @@ impl Method for LeastSquares<'_> {
         let slopes = if direct {
             self.by_qr(&at, &hessian.context)?
         } else {
-            self.by_iteration(
-                &at,
-                &self.places.iter().map(|&k| batch.quadratic.linear[k]).collect::<Vec<_>>(),
-            )?
+            let linear = batch.quadratic.linear()?;
+            self.by_iteration(&at, &self.places.iter().map(|&k| linear[k]).collect::<Vec<_>>())?
         };
         let mut beta = vec![0.0; hessian.len()];
         self.places.iter().zip(slopes).for_each(|(&k, slope)| beta[k] = slope);

@@ -65,6 +65,15 @@ pub(crate) struct Goal {
     pub stage: Stage,
     /// Whether enough λ follow it, closely enough, to be solved together with it.
     pub leads_run: bool,
+    /// Whether it is one step of an outer iteration, whose next would mend a violation that it missed.
+    pub is_step: bool,
+}
+
+impl Goal {
+    /// A λ on its own, with no guess.
+    pub fn alone(level: Level, eps: f64, stage: Stage) -> Self {
+        Self { level, eps, guess: None, stage, leads_run: false, is_step: false }
+    }
 }
 
 /// How hard a λ has proved.

@@ -77,7 +77,7 @@ impl Ridge {
             None => {
                 let direct = hessian.gram().is_some();
                 let steps = if direct { hessian.len() } else { max_steps(hessian, hessian.len()) };
-                Lanczos::new(&scaled(quadratic.linear), shift, steps, direct, |v, out| {
+                Lanczos::new(&scaled(&quadratic.linear()?), shift, steps, direct, |v, out| {
                     out.fill(0.0);
                     hessian.add_times(every, &scaled(v), out)?;
                     out.iter_mut().zip(&scales).for_each(|(out, scale)| *out *= scale);

@@ -1,8 +1,10 @@
 //! Solutions along a path, and what they say of the next.
 
+use std::borrow::Cow;
+
 use crate::error::Result;
 use crate::hessian::{Hessian, Quadratic};
-use crate::penalty::{Blocks, Level, Term};
+use crate::penalty::{Blocks, Level, Term, held_to_pieces};
 
 /// Two solutions say little about a λ that is more than this many of their steps away.
 const MAX_AHEAD: f64 = 16.0;
@@ -69,43 +71,21 @@ impl Trail {
     }
 
     /// The slopes at `level` on the line through the two points, each held to the piece that it is on.
-    pub fn extrapolate(&self, unit_terms: &[Term], level: Level) -> Vec<f64> {
-        let ahead = self.steps_to(level);
-        let slope = |point: &Point, k: usize| point.beta.get(k).copied().unwrap_or(0.0);
-        let slopes = unit_terms.iter().enumerate().map(|(k, term)| {
-            let (term, beta) = (term.at(level), slope(&self.last, k));
-            if term.is_free(beta) {
-                term.piece(beta, 0.0).clamp(beta + ahead * (beta - slope(&self.earlier, k)))
-            } else {
-                beta
-            }
-        });
-        slopes.collect()
-    }
-
-    /// `extrapolate`, where the slopes of `blocks` may change sign. One that would turn round is set
-    /// to 0.
-    pub fn extrapolate_blocks(
-        &self,
-        unit_terms: &[Term],
-        blocks: &Blocks,
-        level: Level,
-    ) -> Vec<f64> {
-        let (ahead, mut beta) = (self.steps_to(level), self.extrapolate(unit_terms, level));
-        let slope = |point: &Point, k: usize| point.beta.get(k).copied().unwrap_or(0.0);
-        let last = |k: usize| slope(&self.last, k);
-        let on_line = |k: usize| last(k) + ahead * (last(k) - slope(&self.earlier, k));
-        for members in blocks.iter().filter(|members| unit_terms[members[0]].at(level).l1 > 0.0) {
-            let stays = members.iter().map(|&k| last(k) * on_line(k)).sum::<f64>() > 0.0;
-            members.iter().for_each(|&k| beta[k] = if stays { on_line(k) } else { 0.0 });
+    pub fn extrapolate(&self, unit_terms: &[Term], blocks: &Blocks, level: Level) -> Vec<f64> {
+        let (ahead, mut last) = (self.steps_to(level), Cow::Borrowed(&self.last.beta[..]));
+        if last.len() < unit_terms.len() {
+            last.to_mut().resize(unit_terms.len(), 0.0);
         }
-        beta
+        let earlier = self.earlier.beta.iter().chain(std::iter::repeat(&0.0));
+        let on_line = last.iter().zip(earlier).map(|(last, old)| last + ahead * (last - old));
+        held_to_pieces(unit_terms, blocks, level, &last, &on_line.collect::<Vec<_>>())
     }
 
     /// `extrapolate`, with the gradient, from a trail that has been refreshed.
     pub fn predict(&self, hessian: &Hessian, unit_terms: &[Term], level: Level) -> Result<Point> {
         let Self { earlier, last } = self;
-        let (beta, ahead) = (self.extrapolate(unit_terms, level), self.steps_to(level));
+        let (beta, ahead) =
+            (self.extrapolate(unit_terms, &Blocks::default(), level), self.steps_to(level));
         // The gradient follows the same line, but for the few slopes that were held back.
         let on_line = |new: f64, old: f64| new + ahead * (new - old);
         let mut gradient: Vec<f64> =

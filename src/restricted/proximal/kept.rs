@@ -158,8 +158,7 @@ impl<'a> KeptHessian<'a> {
         } else {
             (MODEL_ACCURACY * search.error.min(1.0)).max(FINEST * goal.eps)
         };
-        let inner =
-            Goal { level: goal.level, eps, guess: None, stage: goal.stage, leads_run: false };
+        let inner = Goal { is_step: true, ..Goal::alone(goal.level, eps, goal.stage) };
         let attempt =
             model.minimise(method, set, inner, &centre(&search.base, &moved), scene.l1_max)?;
         search.steps += Steps { outer: 1, inner: attempt.steps.outer };

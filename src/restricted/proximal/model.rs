@@ -17,7 +17,7 @@ use crate::hessian::{Coupled, Hessian, Quadratic};
 use crate::linalg::kernels::{axpy, dot};
 use crate::linalg::{Matrix, PivotedCholesky, multiply};
 use crate::loss::Curvature;
-use crate::penalty::{Block, Blocks, Level, Term, clamp};
+use crate::penalty::{Block, Blocks, Level, Term, clamp, held_to_pieces};
 use crate::restricted::{Objective, WorkingSet, centre_outputs};
 use crate::solver::{
     Attempt, Batch, Form, Goal, Method, Orthogonal, Point, Route, Solver, Steps, Trail,
@@ -309,19 +309,15 @@ impl<'a> Model<'a> {
                 self.means.col(k - intercepts).iter().zip(at_intercepts).map(|(m, g)| m * g).sum();
             (centre.gradient[k] - explained) / self.scales[k - intercepts] / self.size
         };
-        let mut gradient: Vec<f64> = self.slopes.iter().map(reduced).collect();
-        let (mut start, through) = (self.scaled(set, centre.start), self.scaled(set, centre.beta));
-        let (mut linear, mut terms) = (gradient.clone(), Cow::Borrowed(&self.terms[..]));
+        let gradient: Vec<f64> = self.slopes.iter().map(reduced).collect();
+        let (base, through) = (self.scaled(set, centre.start), self.scaled(set, centre.beta));
+        let mut terms = Cow::Borrowed(&self.terms[..]);
+        let mut start = held_to_pieces(&terms, &self.blocks, level, &base, &through);
         for place in self.references(set, level) {
             (start[place], terms.to_mut()[place]) = (through[place], Term::pinned(through[place]));
         }
-        let alone = Quadratic { hessian: &self.hessian, linear: &gradient };
-        axpy(1.0, &alone.times(&through)?, &mut linear);
-        let quadratic = Quadratic { hessian: &self.hessian, linear: &linear };
-        if !std::ptr::eq(centre.start, centre.beta) {
-            gradient = quadratic.gradient(&start)?;
-        }
-        let mut trail = Trail::new(Point { level, beta: start, gradient });
+        let quadratic = Quadratic::through(&self.hessian, &through, &gradient);
+        let mut trail = Trail::new(Point::new(quadratic, level, start)?);
         let mut batch = Batch {
             quadratic,
             unit_terms: &terms,
@@ -343,17 +339,11 @@ impl<'a> Model<'a> {
         let mut shift: Vec<f64> =
             (&self.corner_inverse * ColRef::from_slice(at_intercepts)).iter().copied().collect();
         for (place, &k) in self.slopes.iter().enumerate() {
-            let (found, start, term) =
-                (attempt.point.beta[place], trail.last.beta[place], self.terms[place]);
+            let (found, term) = (attempt.point.beta[place], self.terms[place]);
             let Term { lower, upper, .. } = set.terms[k];
             beta[k] = match found {
-                _ if found == start => {
-                    if start == through[place] {
-                        centre.beta[k]
-                    } else {
-                        beta[k]
-                    }
-                }
+                _ if found == through[place] => centre.beta[k],
+                _ if found == base[place] => beta[k],
                 _ if found <= term.lower => lower,
                 _ if found >= term.upper => upper,
                 _ => clamp(found * (self.size / self.scales[k - intercepts]), lower, upper),

@@ -81,7 +81,7 @@ impl Refinement {
         }
         let starts = starts(batch.trail, terms, blocks, goals);
         let mut beta = side_by_side(starts.iter().map(Vec::as_slice), terms.len())?;
-        let (linear, fits) = (batch.quadratic.linear, zeros(columns.n_rows(), WHAT)?);
+        let (linear, fits) = (&batch.quadratic.linear()?, zeros(columns.n_rows(), WHAT)?);
         let model = LaneModel::new(columns, terms, blocks, goals);
         let mut loss = Quadratic { columns, linear, fits, context };
         let refined = refine(&model, &mut loss, &mut beta, limits, &mut self.scratch, context)?;

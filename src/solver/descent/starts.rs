@@ -17,7 +17,7 @@ pub(crate) fn starts(
         if let Some(guess) = &goal.guess {
             trail.push(Point::without_gradient(goal.level, guess.clone()));
         }
-        starts.push(trail.extrapolate_blocks(terms, blocks, goal.level));
+        starts.push(trail.extrapolate(terms, blocks, goal.level));
     }
     starts.resize(LANES, starts[goals.len() - 1].clone());
     starts

@@ -106,7 +106,7 @@ impl Preconditioner {
 
     fn renew(&mut self, system: &System) -> Result<()> {
         *self = Self {
-            rows: vec![ABSENT; system.quadratic.linear.len()],
+            rows: vec![ABSENT; system.quadratic.len()],
             len: system.places.len(),
             ..Self::default()
         };

@@ -58,9 +58,10 @@ impl Method for Groups {
         let blocks = members.into_iter().filter(|members| !unit_terms[members[0]].is_pinned());
         let blocks: Vec<Block> =
             blocks.map(|members| Block { members, unit_terms, level: goal.level }).collect();
-        let beta = goal.guess.clone().unwrap_or_else(|| {
-            batch.trail.extrapolate_blocks(unit_terms, batch.blocks, goal.level)
-        });
+        let beta = goal
+            .guess
+            .clone()
+            .unwrap_or_else(|| batch.trail.extrapolate(unit_terms, batch.blocks, goal.level));
         let mut state = State { quadratic, gradient: quadratic.gradient(&beta)?, beta };
         let (mut steps, mut went_well, mut lowest, mut stalled) =
             (Steps::default(), true, f64::INFINITY, 0);

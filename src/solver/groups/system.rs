@@ -51,7 +51,7 @@ impl<'s> System<'s> {
 
     /// A vector on the system's slopes, as one on all.
     pub fn spread(&self, vector: &[f64]) -> Vec<f64> {
-        let mut all = vec![0.0; self.quadratic.linear.len()];
+        let mut all = vec![0.0; self.quadratic.len()];
         self.places.iter().zip(vector).for_each(|(&k, &value)| all[k] = value);
         all
     }

@@ -168,7 +168,8 @@ impl Newton {
 
     fn choose_form(&mut self, system: System) -> Result<()> {
         let (hessian, size) = (system.hessian, system.active.len());
-        let (n_rows, sparse) = (hessian.n_rows(), hessian.is_sparse());
+        // A Gram matrix has been paid for already, and is the greater part of a factor's price.
+        let (n_rows, sparse) = (hessian.n_rows(), hessian.is_sparse() && hessian.gram().is_none());
         let affordable = |size: usize| {
             hessian.context.affords(size, size) && (!sparse || size <= self.sparse_factor_limit)
         };

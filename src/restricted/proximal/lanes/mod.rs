@@ -41,7 +41,9 @@ impl InLanes {
         let is_row_wise = objective.loss.as_ref().is_some_and(|loss| !loss.couples_rows());
 
         Self {
-            is_possible: is_row_wise && solver.is_default(),
+            is_possible: is_row_wise
+                && solver.is_default()
+                && crate::runtime::tune("LANES", 1.0) > 0.0,
             is_wanted: false,
             scratch: Scratch::default(),
         }
