@@ -17,11 +17,14 @@ type Double = Lanes<f64>;
 /// Slopes in one task, and between two looks at Ctrl-C.
 const TASK: usize = 8 * WIDEST_PASS;
 
+/// The numbers that a lane holds for each fit and each slope.
+const FOOTPRINT: usize = 7;
+
+/// Each comes with its number of outputs.
 #[derive(Clone, Copy)]
 pub enum LaneColumns<'a> {
-    /// With the number of outputs. Columns that serve several must not be centred.
     Sparse(CentredSparse<'a>, usize),
-    Dense(CentredDense<'a>),
+    Dense(CentredDense<'a>, usize),
 }
 
 #[derive(Clone, Copy)]
@@ -36,8 +39,24 @@ impl<'a> LaneColumns<'a> {
     pub fn unit(self) -> &'a [f64] {
         match self {
             Self::Sparse(z, _) => z.unit,
-            Self::Dense(z) => z.unit,
+            Self::Dense(z, _) => z.unit,
         }
+    }
+
+    pub fn outputs(self) -> usize {
+        let (Self::Sparse(_, outputs) | Self::Dense(_, outputs)) = self;
+        outputs
+    }
+
+    pub fn with_outputs(mut self, count: usize) -> Self {
+        let (Self::Sparse(_, outputs) | Self::Dense(_, outputs)) = &mut self;
+        *outputs = count;
+        self
+    }
+
+    /// Whether the memory budget has room for lanes with so many `slopes`.
+    pub fn fits_in(self, slopes: usize, context: &Context) -> bool {
+        context.affords(self.n_rows() * self.outputs() + slopes, FOOTPRINT * LANES)
     }
 
     pub fn n_rows(self) -> usize {
@@ -49,7 +68,7 @@ impl<'a> LaneColumns<'a> {
         match self {
             Self::Sparse(z, 1) => slopes.iter().map(|&k| z.column(k).0.len()).sum(),
             Self::Sparse(z, outputs) => slopes.iter().map(|&k| z.column(k / outputs).0.len()).sum(),
-            Self::Dense(z) => z.unit.len() * slopes.len(),
+            Self::Dense(z, _) => z.unit.len() * slopes.len(),
         }
     }
 
@@ -61,15 +80,22 @@ impl<'a> LaneColumns<'a> {
         out: &mut [Double],
         context: &Context,
     ) -> Result<()> {
-        let used: Vec<usize> = slopes.iter().copied().filter(|&k| !beta[k].is_zero()).collect();
-        let mut shift = Lanes::default();
         out.fill(Lanes::default());
-        for run in used.chunks(TASK) {
-            add_columns(self, run, beta, out, &mut shift);
-            context.check()?;
+        for (output, out) in out.chunks_mut(self.n_rows()).enumerate() {
+            let is_used = |&k: &usize| self.belongs(k, output) && !beta[k].is_zero();
+            let used: Vec<usize> = slopes.iter().copied().filter(is_used).collect();
+            let mut shift = Lanes::default();
+            for run in used.chunks(TASK) {
+                add_columns(self, run, beta, out, &mut shift);
+                context.check()?;
+            }
+            add_multiples(self.unit(), shift, out);
         }
-        add_multiples(self.unit(), shift, out);
         Ok(())
+    }
+
+    fn belongs(self, k: usize, output: usize) -> bool {
+        self.outputs() == 1 || k % self.outputs() == output
     }
 
     /// `out = Zᵀ · vectors`, for these `slopes`, which must be in rising order.
@@ -80,13 +106,21 @@ impl<'a> LaneColumns<'a> {
         mut out: &mut [Double],
         context: &Context,
     ) -> Result<()> {
-        let (minus_mean, mut done) = (minus_dot(self.unit(), vectors), 0);
+        let vectors: Vec<(&[Double], Double)> = vectors
+            .chunks(self.n_rows())
+            .map(|vector| (vector, minus_dot(self.unit(), vector)))
+            .collect();
+        let mut done = 0;
         let tasks = slopes.chunks(TASK).map(|run| {
             let first = std::mem::replace(&mut done, run[run.len() - 1] + 1);
             (run, first, out.split_off_mut(..done - first).expect("each slope has a place"))
         });
         context.map(2 * LANES * self.entries(slopes), tasks, |(run, first, out)| {
-            column_dots(self, run, vectors, minus_mean, first, out);
+            for (output, &(vector, minus_mean)) in vectors.iter().enumerate() {
+                let run: Vec<usize> =
+                    run.iter().copied().filter(|&k| self.belongs(k, output)).collect();
+                column_dots(self, &run, vector, minus_mean, first, out);
+            }
             Ok(())
         })?;
         Ok(())
@@ -107,14 +141,14 @@ fn add_columns_with<'a, S: Simd>(
     match columns {
         LaneColumns::Sparse(z, outputs) => {
             for &k in run {
-                let (j, out) = (k / outputs, &mut out[k % outputs * z.n_rows()..]);
+                let j = k / outputs;
                 z.add_column(simd, j, beta[k], out);
                 *shift = shift.add_product(simd, Lanes::splat(-z.shifts[j]), beta[k]);
             }
         }
-        LaneColumns::Dense(z) => {
+        LaneColumns::Dense(z, outputs) => {
             let (columns, weights): (Vec<_>, Vec<_>) =
-                run.iter().map(|&k| (z.matrix.col(k), beta[k])).unzip();
+                run.iter().map(|&k| (z.matrix.col(k / outputs), beta[k])).unzip();
             add_panel(simd, &columns, &weights, out);
         }
     }
@@ -135,13 +169,13 @@ fn column_dots_with<'a, S: Simd>(
     match columns {
         LaneColumns::Sparse(z, outputs) => {
             for &k in run {
-                let (j, vectors) = (k / outputs, &vectors[k % outputs * z.n_rows()..]);
+                let j = k / outputs;
                 let dot = z.column_dot(simd, j, vectors);
                 out[k - first] = dot.add_product(simd, Lanes::splat(z.shifts[j]), minus_mean);
             }
         }
-        LaneColumns::Dense(z) => {
-            let columns: Vec<_> = run.iter().map(|&k| z.matrix.col(k)).collect();
+        LaneColumns::Dense(z, outputs) => {
+            let columns: Vec<_> = run.iter().map(|&k| z.matrix.col(k / outputs)).collect();
             let mut dots = [Lanes::default(); TASK];
             panel_dots(simd, &columns, vectors, &mut dots);
             run.iter().zip(&dots).for_each(|(&k, &dot)| out[k - first] = dot);

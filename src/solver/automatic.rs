@@ -3,7 +3,7 @@
 
 use super::active_set::ActiveSet;
 use super::costs::Extent;
-use super::descent::{Limits, Refinement, has_common_factor};
+use super::descent::{Limits, OVERRUN, Refinement, has_common_factor};
 use super::{Attempt, Batch, Form, Groups, Method, Stage};
 use crate::error::Result;
 
@@ -15,8 +15,6 @@ const SLOW: usize = 100;
 const FACTOR_LIFETIME: usize = 2;
 /// The most that lanes may cost, in sweeps, where no factor would fit in memory.
 const MOST_SWEEPS: usize = 5000;
-/// Lanes that give up have wasted their work, so they may cost this many times the alternative.
-const OVERRUN: usize = 4;
 
 /// On dense x a factor is faster until it no longer fits in cache, and there are more active columns
 /// than rows. With blocks, whose factors go stale, only the smallest are.
@@ -38,7 +36,7 @@ impl Automatic {
         Self {
             active_set: ActiveSet::new(max_rounds),
             groups: Groups::new(max_rounds),
-            lanes: Refinement::new(),
+            lanes: Refinement::default(),
             wants_batches: false,
             gradients_are_slow: false,
             sweeps_are_slow: false,
@@ -53,8 +51,9 @@ impl Automatic {
     ) -> impl Fn(Extent) -> usize + use<'h> {
         let has_factor = self.active_set.newton.form() != Form::MatrixFree && !self.wants_batches;
         let (context, has_blocks) = (&batch.quadratic.hessian.context, batch.has_blocks());
+        let sweeps = self.lanes.forecast.steps.inner;
         move |active| match (context.affords(active.side(), active.side()), has_factor) {
-            _ if has_blocks => active.lambdas_with_blocks(count),
+            _ if has_blocks => active.lambdas_with_blocks(count, sweeps),
             (false, _) => active.sweeps(MOST_SWEEPS),
             (true, true) => active.lambdas_with_factor(count),
             (true, false) => {
@@ -77,15 +76,15 @@ impl Automatic {
     /// The attempts in lanes; none if they do not apply or pay, or solve nothing.
     fn solve_in_lanes(&mut self, batch: &Batch) -> Result<Vec<Attempt>> {
         let first = &batch.goals[0];
+        if !(first.leads_run || self.wants_batches || self.gradients_are_slow) {
+            return Ok(Vec::new());
+        }
         let start = first.guess.as_ref().unwrap_or(&batch.trail.last.beta);
         let (Some(columns), Some(active), Stage::First) =
             (lane_columns(batch), active_extent(batch, start), first.stage)
         else {
             return Ok(Vec::new());
         };
-        if !(first.leads_run || self.wants_batches || self.gradients_are_slow) {
-            return Ok(Vec::new());
-        }
         let count = if first.leads_run { LANES } else { batch.untried().len() };
         let mut attempts = Vec::new();
         if self.lanes_pay(batch, active, count) {
@@ -116,10 +115,10 @@ impl Method for Automatic {
             attempts.push(attempt);
         }
         let last = attempts.len() - 1;
-        let active = active_extent(batch, &attempts[last].point.beta);
         let wants_batches = batch.goals[last].leads_run
-            && active.is_some_and(|active| self.lanes_pay(batch, active, LANES));
-        if let Some(LaneColumns::Dense(z)) = lane_columns(batch)
+            && active_extent(batch, &attempts[last].point.beta)
+                .is_some_and(|active| self.lanes_pay(batch, active, LANES));
+        if let Some(LaneColumns::Dense(z, 1)) = lane_columns(batch)
             && wants_batches
             && !self.wants_batches
             && !batch.has_blocks()
@@ -137,13 +136,15 @@ impl Method for Automatic {
 
 /// The columns, if lanes can work on them.
 fn lane_columns<'b>(batch: &Batch<'b>) -> Option<LaneColumns<'b>> {
-    batch.quadratic.hessian.columns().ok()?.for_lanes().filter(|_| batch.quadratic.outputs() == 1)
+    let (hessian, outputs) = (batch.quadratic.hessian, batch.quadratic.outputs().max(1));
+    let columns = hessian.columns().ok()?.for_lanes()?.with_outputs(outputs);
+    (outputs == 1 || columns.fits_in(batch.quadratic.len(), &hessian.context)).then_some(columns)
 }
 
 /// Those of them whose slope is not 0, unless even all of them would be too few for lanes.
 fn active_extent(batch: &Batch, beta: &[f64]) -> Option<Extent> {
     let z = lane_columns(batch)?;
     let too_few =
-        matches!(z, LaneColumns::Dense(_)) && !batch.has_blocks() && beta.len() < LEAST_DENSE;
+        matches!(z, LaneColumns::Dense(..)) && !batch.has_blocks() && beta.len() < LEAST_DENSE;
     (!too_few).then(|| Extent::active(z, beta.iter().copied()))
 }

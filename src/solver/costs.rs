@@ -1,7 +1,7 @@
 //! Rough times, in nanoseconds, of the ways to solve on many columns. They were fitted to
 //! measurements, and only their ratios matter. No clock is ever read, so results can be repeated.
 
-use crate::linalg::LaneColumns;
+use crate::linalg::{LANES, LaneColumns};
 
 /// What one λ costs per entry of a factor's square: several rounds, each with solves and updates.
 const FACTOR_READS: usize = 8;
@@ -12,19 +12,33 @@ const DENSE_ADVANTAGE: usize = 3;
 /// factors.
 const BLOCK_PRODUCTS: usize = 60;
 
-/// The size of some columns.
+/// Proximal Newton with a kept Hessian takes about so many steps for one λ, and a new Hessian for so
+/// many λ.
+const NEWTON_STEPS: usize = 5;
+const HESSIAN_LIFETIME: usize = 4;
+/// Evaluating a loss other than squared error in one row.
+const ROW: usize = 12;
+
+/// The size of some columns. With several outputs, each column and each row counts once for each.
 #[derive(Clone, Copy)]
 pub struct Extent {
     pub rows: usize,
     pub columns: usize,
     pub entries: usize,
+    pub outputs: usize,
     pub is_dense: bool,
 }
 
 impl Extent {
     pub fn of(z: LaneColumns, places: &[usize]) -> Self {
-        let is_dense = matches!(z, LaneColumns::Dense(_));
-        Self { rows: z.n_rows(), columns: places.len(), entries: z.entries(places), is_dense }
+        let (is_dense, outputs) = (matches!(z, LaneColumns::Dense(..)), z.outputs());
+        Self {
+            rows: z.n_rows() * outputs,
+            columns: places.len(),
+            entries: z.entries(places),
+            outputs,
+            is_dense,
+        }
     }
 
     /// The entries, as so many sparse ones that take as long in lanes.
@@ -53,6 +67,17 @@ impl Extent {
         count * (5 * self.visits() + 150 * self.columns + 16 * self.rows)
     }
 
+    /// The same for another loss, with its line search and each lane's own Hessian.
+    pub fn lane_newton_steps(self, count: usize) -> usize {
+        2 * self.lane_gradients(count) + count * LANES * ROW * self.rows
+    }
+
+    /// Proximal Newton with a kept Hessian and its factor, for so many λ.
+    pub fn lambdas_with_hessian(self, count: usize) -> usize {
+        let step = self.side().pow(2) + self.entries / 2 + ROW * self.rows;
+        count * (NEWTON_STEPS * step + self.new_factor() / HESSIAN_LIFETIME)
+    }
+
     /// The side of the smaller of the two matrices that could be factored.
     pub fn side(self) -> usize {
         self.columns.min(self.rows)
@@ -63,13 +88,21 @@ impl Extent {
         FACTOR_READS * count * self.side().pow(2)
     }
 
-    /// Newton's method on blocks, whose factors soon go stale, for so many λ.
-    pub fn lambdas_with_blocks(self, count: usize) -> usize {
-        let by_gram = BLOCK_PRODUCTS * self.columns.saturating_pow(2) / 4;
-        count * by_gram.min(self.iterations(BLOCK_PRODUCTS))
+    /// Newton's method on blocks, whose factors soon go stale, for so many λ. Without a factor, it
+    /// takes at least as many products on sparse columns as descent takes `sweeps`.
+    pub fn lambdas_with_blocks(self, count: usize, sweeps: usize) -> usize {
+        let products = if self.is_dense { BLOCK_PRODUCTS } else { BLOCK_PRODUCTS.max(sweeps) };
+        let by_gram = BLOCK_PRODUCTS * self.columns.saturating_pow(2) / (2 + 2 * self.outputs);
+        count * by_gram.min(self.iterations(products))
     }
 
     pub fn new_factor(self) -> usize {
-        self.side().saturating_pow(3) / 200 + self.side() * self.entries / 8
+        let gram = match self.is_dense {
+            true => self.side() * self.entries / 50,
+            false => {
+                self.entries * (self.side() / 8).min(3 * self.entries * self.outputs / self.rows)
+            }
+        };
+        self.side().saturating_pow(3) / 200 + gram
     }
 }

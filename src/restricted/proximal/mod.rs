@@ -94,7 +94,7 @@ impl<'a> ProximalNewton<'a> {
             surface: Surface { loss, design, columns },
             max_steps: solver.max_iterations().min(MOST_STEPS),
             kept: KeptHessian::new(solver),
-            lanes: InLanes::new(objective, solver),
+            lanes: InLanes::new(solver),
             known: Vec::new(),
         })
     }

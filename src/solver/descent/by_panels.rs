@@ -25,6 +25,7 @@ const WIDTH: usize = 8;
 /// A block up to this size lies within one panel.
 const WIDEST: usize = 24;
 
+#[derive(Clone)]
 pub struct ByPanels<'c> {
     columns: Vec<&'c [f32]>,
     weights: Option<&'c [Single]>,

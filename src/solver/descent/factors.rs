@@ -17,7 +17,7 @@ pub fn idle_direction(columns: LaneColumns, places: &[usize]) -> Option<Vec<f64>
             let (rows, values) = z.column(k);
             inverse_jump(values.iter().zip(rows).map(|(&value, &i)| (value, unit[i as usize])))
         }
-        LaneColumns::Dense(z) if z.centred => {
+        LaneColumns::Dense(z, 1) if z.centred => {
             inverse_jump(z.matrix.col(k).iter().copied().zip(unit.iter().copied()))
         }
         _ => None,
@@ -36,7 +36,7 @@ pub fn idle_direction(columns: LaneColumns, places: &[usize]) -> Option<Vec<f64>
             }
             axpy(-dot(&fit, unit), unit, &mut fit);
         }
-        LaneColumns::Dense(z) => add_columns(z.matrix, 0, places, &direction, &mut fit),
+        LaneColumns::Dense(z, _) => add_columns(z.matrix, 0, places, &direction, &mut fit),
     }
     (dot(&fit, &fit) <= ALIKE * ALIKE * dot(&direction, &direction)).then_some(direction)
 }

@@ -40,7 +40,10 @@ pub(super) fn join_blocks_with<'a, S: Simd, O: Operator>(
         let weight = |place: usize| model.terms[place].l1 / heaviest;
         let idle_length =
             length(idle.iter().zip(&places).map(|(part, &place)| part * weight(place)));
-        let bound = curvature_bound(simd, operator, span.clone());
+        let bound = match O::COUPLES_BLOCKS {
+            true => curvature_bound(simd, operator, span.clone()),
+            false => Lanes::splat(1.0),
+        };
         for ((k, place), member) in span.clone().zip(places).zip(&mut members) {
             let (unit, beta) = (model.terms[place], start.beta[place]);
             let ridge = l2.times(simd, Lanes::splat(-unit.l2));

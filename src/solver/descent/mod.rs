@@ -10,9 +10,11 @@
 mod blocks;
 mod by_classes;
 mod by_gram;
+mod by_outputs;
 mod by_panels;
 mod common_factor;
 mod factors;
+mod forecast;
 mod grouped;
 mod model;
 mod operator;
@@ -26,6 +28,7 @@ mod sweeps;
 mod tests;
 
 pub(crate) use common_factor::has_common_factor;
+pub(crate) use forecast::{Forecast, OVERRUN};
 pub(crate) use model::{Curvature, LaneModel, Scratch};
 pub(crate) use refine::{LaneLoss, Limits, refine};
 pub(super) use squared::Refinement;

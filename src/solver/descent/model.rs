@@ -8,6 +8,7 @@ use pulp::Simd;
 use super::WHAT;
 use super::by_classes::by_classes;
 use super::by_gram::{ByGram, SparseGram};
+use super::by_outputs::ByOutputs;
 use super::by_panels::ByPanels;
 use super::grouped::join_blocks;
 use super::operator::{ByRows, Operator, RowWeights, Uniform, Weighted, row_weights};
@@ -111,8 +112,17 @@ impl<'m> LaneModel<'m> {
         scratch: &mut Scratch,
         context: &Context,
     ) -> Result<Progress> {
-        let mut singles = start.moving.singles.clone();
+        let (mut singles, outputs) = (start.moving.singles.clone(), self.columns.outputs());
+        let has_responses = outputs > 1 && matches!(curvature, Curvature::Uniform);
         let mut twins: Vec<&[usize]> = match self.columns {
+            // A column's slopes stay side by side.
+            _ if has_responses => {
+                singles.dedup_by_key(|k| *k / outputs);
+                singles.sort_by_key(|k| scramble((k / outputs) as u64));
+                singles =
+                    singles.iter().flat_map(|k| (k / outputs * outputs..).take(outputs)).collect();
+                singles.chunks(1).collect()
+            }
             LaneColumns::Sparse(z, outputs) => {
                 arrange(z, outputs, &mut singles);
                 let ridged = self.levels.iter().all(|level| level.l2 > 0.0);
@@ -120,7 +130,7 @@ impl<'m> LaneModel<'m> {
                     .chunk_by(|&a, &b| ridged && are_twins(z, outputs, self.terms, a, b))
                     .collect()
             }
-            LaneColumns::Dense(_) => {
+            LaneColumns::Dense(..) => {
                 // Those at rest are seldom visited, and so get panels of their own.
                 singles.sort_by_cached_key(|&k| (start.beta[k].is_zero(), scramble(k as u64)));
                 singles.chunks(1).collect()
@@ -139,15 +149,26 @@ impl<'m> LaneModel<'m> {
         let descent =
             Descent { model: self, start, twins, spans: &spans, reduction, anderson, context };
         let one = Lanes::splat(1.0);
+        let columns = || places.iter().step_by(outputs).map(|k| k / outputs).collect::<Vec<_>>();
         let sweeps = match (self.columns, curvature) {
-            (LaneColumns::Dense(z), Curvature::Rows(exact)) => {
+            (LaneColumns::Dense(z, _), _) if has_responses => {
+                let operator = ByPanels::new(z, &columns(), &[], None, copy, context)?;
+                descent.run(ByOutputs(vec![operator; outputs]), one)
+            }
+            (LaneColumns::Sparse(z, _), _) if has_responses => {
+                let columns = columns();
+                let operators =
+                    (0..outputs).map(|_| ByRows::new(z, &columns, Uniform::new(z, &columns)));
+                descent.run(ByOutputs(operators.collect::<Result<_>>()?), one)
+            }
+            (LaneColumns::Dense(z, _), Curvature::Rows(exact)) => {
                 let weights = row_weights(exact, z.unit)?;
                 descent.run(
                     ByPanels::new(z, &places, &spans, Some(&weights), copy, context)?,
                     weights.mean,
                 )
             }
-            (LaneColumns::Dense(z), _) => {
+            (LaneColumns::Dense(z, _), _) => {
                 descent.run(ByPanels::new(z, &places, &spans, None, copy, context)?, one)
             }
             (LaneColumns::Sparse(z, _), Curvature::Rows(exact)) => {

@@ -20,6 +20,8 @@ pub const LEAST_DIAGONAL: f64 = 1e-6;
 pub trait Operator {
     /// Whether it pays to visit short columns twice as often as long ones.
     const FAVOURS_SHORT: bool;
+    /// Whether H has entries off the diagonal within a block.
+    const COUPLES_BLOCKS: bool = true;
 
     /// `Hₖₖ`
     fn diagonal(&self, k: usize) -> Single;

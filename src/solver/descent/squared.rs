@@ -1,7 +1,7 @@
 //! Squared error in lanes.
 
 use super::by_gram::SparseGram;
-use super::{Curvature, LaneLoss, LaneModel, Limits, Scratch, WHAT, refine, starts};
+use super::{Curvature, Forecast, LaneLoss, LaneModel, Limits, Scratch, WHAT, refine, starts};
 use crate::error::Result;
 use crate::linalg::{CentredSparse, LANES, LaneColumns, Lanes, apart, side_by_side};
 use crate::runtime::Context;
@@ -13,17 +13,11 @@ use crate::solver::{Attempt, Batch, Goal, Point, Route};
 /// others stop well before single precision slows them down.
 const FIRST_REDUCTION: f64 = 0.1;
 const REDUCTION: f64 = 3e-4;
-/// What to expect of the first batch, and the rounds of any.
-const FIRST_SWEEPS: usize = 30;
-const USUAL_ROUNDS: usize = 4;
-/// After a batch that was not solved, the next is expected to take this many times its sweeps.
-const SETBACK: usize = 4;
 
+#[derive(Default)]
 pub struct Refinement {
     scratch: Scratch,
-
-    /// What the next batch should take: further down a path, problems only get harder.
-    expected_sweeps: usize,
+    pub forecast: Forecast,
     /// Whether a Gram matrix has proved too full. With more columns it would only be fuller.
     gram_is_full: bool,
 }
@@ -56,13 +50,9 @@ impl LaneLoss for Quadratic<'_> {
 }
 
 impl Refinement {
-    pub fn new() -> Self {
-        Self { scratch: Scratch::default(), expected_sweeps: FIRST_SWEEPS, gram_is_full: false }
-    }
-
     /// The likely cost of a batch with these `active` columns.
     pub fn cost(&self, active: Extent) -> usize {
-        active.sweeps(self.expected_sweeps) + active.lane_gradients(USUAL_ROUNDS)
+        active.sweeps(self.forecast.steps.inner) + active.lane_gradients(self.forecast.steps.outer)
     }
 
     /// Solves the batch's untried goals, each with the steps that they shared. If it gives up, it
@@ -76,20 +66,18 @@ impl Refinement {
         let (context, goals) = (&batch.quadratic.hessian.context, batch.untried());
         let (goals, terms, blocks) =
             (&goals[..goals.len().min(LANES)], batch.unit_terms, batch.blocks);
-        if let LaneColumns::Sparse(z, _) = columns {
+        if let LaneColumns::Sparse(z, 1) = columns {
             self.update_gram(z, context)?;
         }
         let starts = starts(batch.trail, terms, blocks, goals);
         let mut beta = side_by_side(starts.iter().map(Vec::as_slice), terms.len())?;
-        let (linear, fits) = (&batch.quadratic.linear()?, zeros(columns.n_rows(), WHAT)?);
+        let (linear, fits) =
+            (&batch.quadratic.linear()?, zeros(columns.n_rows() * columns.outputs(), WHAT)?);
         let model = LaneModel::new(columns, terms, blocks, goals);
         let mut loss = Quadratic { columns, linear, fits, context };
         let refined = refine(&model, &mut loss, &mut beta, limits, &mut self.scratch, context)?;
 
-        self.expected_sweeps = match refined.solved >= goals.len() {
-            true => refined.steps.inner,
-            false => SETBACK * refined.steps.inner.max(self.expected_sweeps),
-        };
+        self.forecast.learn(&refined, goals.len());
         let solutions = goals.iter().zip(apart(&beta, refined.solved.min(goals.len()), 0)?);
         let attempt = |(goal, beta): (&Goal, _)| {
             Attempt::new(Point::without_gradient(goal.level, beta), refined.steps, Route::Lanes)

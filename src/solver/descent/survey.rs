@@ -86,7 +86,7 @@ impl<'m> Scope<'m> {
             .collect();
         let active = survey.pulls.iter().filter(|pull| pull.is_infinite()).count();
         let most = active.max(LEAST_ENTRANTS * survey.pulls.len() / self.len().max(1));
-        match resting.len() > most && matches!(columns, LaneColumns::Dense(_)) {
+        match resting.len() > most && matches!(columns, LaneColumns::Dense(..)) {
             true => {
                 self.pulled(survey, *resting.select_nth_unstable_by(most, |a, b| b.total_cmp(a)).1)
             }

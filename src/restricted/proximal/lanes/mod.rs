@@ -10,42 +10,34 @@ use super::iterate::{Iterate, Surface};
 use crate::error::Result;
 use crate::linalg::{LANES, LaneColumns, apart, side_by_side};
 use crate::penalty::Blocks;
-use crate::restricted::{Objective, WorkingSet};
-use crate::solver::descent::{LaneModel, Limits, Scratch, has_common_factor, refine, starts};
-use crate::solver::{Attempt, Extent, Goal, Point, Route, Solver, Trail};
+use crate::restricted::WorkingSet;
+use crate::solver::descent::{
+    Forecast, LaneModel, Limits, OVERRUN, Scratch, has_common_factor, refine, starts,
+};
+use crate::solver::{Attempt, Extent, Goal, Point, Route, Solver, Steps, Trail};
 
-/// On sparse x, lanes beat a factor from so many slopes off 0, unless each has so many rows that
-/// passes over x are all that counts; and from the last number on in any case.
+/// With fewer slopes off 0, on sparse x and on dense, a factor costs next to nothing.
 const LEAST_ACTIVE: usize = 24;
-const MOST_ROWS_PER_ACTIVE: usize = 100;
-const MANY_ACTIVE: usize = 300;
-/// On dense x, the first two numbers are these.
 const LEAST_DENSE: usize = 100;
+/// Dense x with more rows for each of them is not worth a copy.
 pub const MOST_DENSE_ROWS: usize = 10;
-/// A batch that takes more rounds, or the time of more sweeps, is too ill-conditioned for this
-/// method. On dense x, that of a factor is soon spent.
-const MOST_ROUNDS: usize = 30;
-const MOST_SWEEPS: usize = 4000;
-const MOST_DENSE_SWEEPS: usize = 600;
-/// The numbers that a lane holds for each fit and each slope.
-const FOOTPRINT: usize = 7;
+/// A batch that takes more rounds is too far from quadratic for this method.
+const MOST_ROUNDS: usize = 60;
 
 pub struct InLanes {
     is_possible: bool,
     is_wanted: bool,
     scratch: Scratch,
+    forecast: Forecast,
 }
 
 impl InLanes {
-    pub fn new(objective: &Objective, solver: Solver) -> Self {
-        let is_row_wise = objective.loss.as_ref().is_some_and(|loss| !loss.couples_rows());
-
+    pub fn new(solver: Solver) -> Self {
         Self {
-            is_possible: is_row_wise
-                && solver.is_default()
-                && crate::runtime::tune("LANES", 1.0) > 0.0,
+            is_possible: solver.is_default() && crate::runtime::tune("LANES", 1.0) > 0.0,
             is_wanted: false,
             scratch: Scratch::default(),
+            forecast: Forecast::default(),
         }
     }
 
@@ -55,24 +47,27 @@ impl InLanes {
 
     /// Decides on the λ that follow the solution `beta`.
     pub fn consider(&mut self, surface: &Surface, set: &WorkingSet, beta: &[f64]) {
-        let (slopes, n) = (&beta[set.intercepts..], surface.columns.n_rows());
-        let active = slopes.iter().filter(|&&slope| slope != 0.0).count();
-        let pays = |least, most_rows: usize| active >= least && n <= most_rows * active;
-        let has_room =
-            surface.design.context.affords(n * set.outputs + beta.len(), FOOTPRINT * LANES);
-        self.is_wanted = match surface.columns.for_lanes().filter(|_| self.is_possible && has_room)
-        {
-            Some(LaneColumns::Sparse(..)) => {
-                active >= MANY_ACTIVE || pays(LEAST_ACTIVE, MOST_ROWS_PER_ACTIVE)
-            }
-            Some(LaneColumns::Dense(z))
-                if set.outputs == 1 && pays(LEAST_DENSE, MOST_DENSE_ROWS) =>
-            {
-                self.is_possible = !set.blocks.is_empty() || !has_common_factor(z, slopes);
-                self.is_possible
-            }
-            _ => false,
+        self.is_wanted = false;
+        let Some(columns) = surface.columns.for_lanes().filter(|_| self.is_possible) else {
+            return;
         };
+        let (columns, slopes) = (columns.with_outputs(set.outputs), &beta[set.intercepts..]);
+        let (active, Steps { outer, inner }) =
+            (Extent::active(columns, slopes.iter().copied()), self.forecast.steps);
+        let pays = columns.fits_in(beta.len(), &surface.design.context)
+            && active.sweeps(inner) + active.lane_newton_steps(outer)
+                < active.lambdas_with_hessian(LANES);
+        self.is_wanted = pays
+            && match columns {
+                LaneColumns::Sparse(..) => active.columns >= LEAST_ACTIVE,
+                LaneColumns::Dense(z, 1)
+                    if active.columns >= LEAST_DENSE.max(active.rows / MOST_DENSE_ROWS) =>
+                {
+                    self.is_possible = !set.blocks.is_empty() || !has_common_factor(z, slopes);
+                    self.is_possible
+                }
+                LaneColumns::Dense(..) => false,
+            };
     }
 
     /// The solutions of the first `goals`, as far as they were found, and how they were evaluated.
@@ -108,16 +103,13 @@ impl InLanes {
         let intercepts = std::array::from_fn(|lane| starts[lane][..first].to_vec());
         drop(starts);
         let mut rows = Rows::new(surface.loss, &model, &last, intercepts, context)?;
-        let is_dense = matches!(columns, LaneColumns::Dense(_)) && set.blocks.is_empty();
-        let budget =
-            |active: Extent| active.sweeps(if is_dense { MOST_DENSE_SWEEPS } else { MOST_SWEEPS });
+        let budget = |active: Extent| OVERRUN * active.lambdas_with_hessian(LANES);
         let limits = Limits { budget: &budget, max_rounds: max_steps.min(MOST_ROUNDS) };
         let refined = refine(&model, &mut rows, &mut beta, limits, &mut self.scratch, context)?;
 
         let solved = refined.solved.min(goals.len());
-        if solved < goals.len() {
-            (self.is_possible, self.is_wanted) = (false, false);
-        }
+        self.forecast.learn(&refined, goals.len());
+        self.is_wanted &= solved == goals.len();
         let points =
             apart(&beta, solved, first)?.into_iter().zip(apart(&refined.gradient, solved, first)?);
         let (mut attempts, mut iterates) = (Vec::new(), Vec::new());

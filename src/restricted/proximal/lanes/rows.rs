@@ -120,7 +120,7 @@ impl Fit {
             others.chunks(unit.len()).for_each(|other| axpy(1.0, other, means));
             return [0.0, (energy - dot(means, means)) / loss.curvature_unit, fall];
         }
-        if self.intercept.is_empty() {
+        if self.intercept.is_empty() && !loss.couples_rows() {
             return [0.0, energy, fall];
         }
         let (cross, pull, own) = (dot(room, unit), self.sums.residuals[0], self.sums.curvature);
@@ -256,6 +256,9 @@ impl LaneLoss for Rows<'_> {
     }
 
     fn reduction(&self, _: usize, error: f64) -> f64 {
-        error.clamp(REDUCTIONS.0, REDUCTIONS.1)
+        error.clamp(
+            if self.loss.couples_rows() { crate::runtime::tune("CR", 0.1) } else { REDUCTIONS.0 },
+            REDUCTIONS.1,
+        )
     }
 }
