@@ -54,7 +54,11 @@ impl Lanes<f32> {
     /// Whether every lane is equal, without a branch for each.
     #[inline(always)]
     pub fn equals(self, other: Self) -> bool {
-        self.0.iter().zip(other.0).fold(true, |all, (&a, b)| all & (a == b))
+        let mut differs = false;
+        for lane in 0..LANES {
+            differs |= self.0[lane] != other.0[lane];
+        }
+        !differs
     }
 
     #[inline(always)]
@@ -83,7 +87,11 @@ impl Lanes<f32> {
 impl Lanes<f64> {
     #[inline(always)]
     pub fn is_zero(self) -> bool {
-        self.0.iter().fold(true, |all, &value| all & (value == 0.0))
+        let mut differs = false;
+        for lane in 0..LANES {
+            differs |= self.0[lane] != 0.0;
+        }
+        !differs
     }
 
     #[inline(always)]
@@ -107,6 +115,7 @@ impl Lanes<f64> {
         times(other) = |simd, own| simd.mul_f64s(own, other);
         over(other) = |simd, own| simd.div_f64s(own, other);
         sqrt() = |simd, own| simd.sqrt_f64s(own);
+        min(other) = |simd, own| simd.min_f64s(own, other);
         max(other) = |simd, own| simd.max_f64s(own, other);
         abs() = |simd, own| simd.abs_f64s(own);
         /// `self` where `a > b`, else `other`.

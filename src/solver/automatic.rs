@@ -3,7 +3,7 @@
 
 use super::active_set::ActiveSet;
 use super::costs::Extent;
-use super::descent::{Limits, OVERRUN, Refinement, has_common_factor};
+use super::descent::{Limits, OVERRUN, Refinement};
 use super::{Attempt, Batch, Form, Groups, Method, Stage};
 use crate::error::Result;
 
@@ -27,8 +27,6 @@ pub struct Automatic {
     lanes: Refinement,
     wants_batches: bool,
     gradients_are_slow: bool,
-    /// Whether the columns have proved to have too much in common.
-    sweeps_are_slow: bool,
 }
 
 impl Automatic {
@@ -39,7 +37,6 @@ impl Automatic {
             lanes: Refinement::default(),
             wants_batches: false,
             gradients_are_slow: false,
-            sweeps_are_slow: false,
         }
     }
 
@@ -65,9 +62,7 @@ impl Automatic {
     fn lanes_pay(&self, batch: &Batch, active: Extent, count: usize) -> bool {
         let is_large = match (batch.has_blocks(), active.is_dense) {
             (true, _) => active.columns >= LEAST_IN_BLOCKS,
-            (false, true) => {
-                active.columns >= LEAST_DENSE.max(active.rows) && !self.sweeps_are_slow
-            }
+            (false, true) => active.columns >= LEAST_DENSE.max(active.rows),
             (false, false) => true,
         };
         is_large && self.lanes.cost(active) < self.newton_costs(batch, count)(active)
@@ -115,17 +110,9 @@ impl Method for Automatic {
             attempts.push(attempt);
         }
         let last = attempts.len() - 1;
-        let wants_batches = batch.goals[last].leads_run
+        self.wants_batches = batch.goals[last].leads_run
             && active_extent(batch, &attempts[last].point.beta)
                 .is_some_and(|active| self.lanes_pay(batch, active, LANES));
-        if let Some(LaneColumns::Dense(z, 1)) = lane_columns(batch)
-            && wants_batches
-            && !self.wants_batches
-            && !batch.has_blocks()
-        {
-            self.sweeps_are_slow = has_common_factor(z, &attempts[last].point.beta);
-        }
-        self.wants_batches = wants_batches && !self.sweeps_are_slow;
         Ok(attempts)
     }
 

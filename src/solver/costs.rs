@@ -16,6 +16,8 @@ const BLOCK_PRODUCTS: usize = 60;
 /// many λ.
 const NEWTON_STEPS: usize = 5;
 const HESSIAN_LIFETIME: usize = 4;
+/// So many dense entries stay in cache, with their Gram matrix and its factor.
+const CACHED: usize = 1 << 19;
 /// Evaluating a loss other than squared error in one row.
 const ROW: usize = 12;
 
@@ -74,7 +76,9 @@ impl Extent {
 
     /// Proximal Newton with a kept Hessian and its factor, for so many λ.
     pub fn lambdas_with_hessian(self, count: usize) -> usize {
-        let step = self.side().pow(2) + self.entries / 2 + ROW * self.rows;
+        let reads = self.side().pow(2) + self.entries / 2;
+        let reads = if self.is_dense && self.entries < CACHED { reads / 2 } else { reads };
+        let step = reads + self.row_space_products() + ROW * self.rows;
         count * (NEWTON_STEPS * step + self.new_factor() / HESSIAN_LIFETIME)
     }
 
@@ -85,7 +89,12 @@ impl Extent {
 
     /// Newton rounds for so many λ, given a factor.
     pub fn lambdas_with_factor(self, count: usize) -> usize {
-        FACTOR_READS * count * self.side().pow(2)
+        count * (FACTOR_READS * self.side().pow(2) + 2 * self.row_space_products())
+    }
+
+    /// What one solve reads of the columns, if there are too many for a Gram matrix to stand in.
+    fn row_space_products(self) -> usize {
+        if 2 * self.columns > 3 * self.rows { self.entries } else { 0 }
     }
 
     /// Newton's method on blocks, whose factors soon go stale, for so many λ. Without a factor, it

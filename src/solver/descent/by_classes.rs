@@ -61,7 +61,9 @@ pub fn by_classes_with<'a, S: Simd>(
 }
 
 impl Operator for ByClasses<'_> {
-    const FAVOURS_SHORT: bool = true;
+    fn sweeps_per_map(&self) -> usize {
+        2
+    }
 
     #[inline(always)]
     fn diagonal(&self, k: usize) -> Single {

@@ -125,7 +125,9 @@ impl ByGram {
 }
 
 impl Operator for ByGram {
-    const FAVOURS_SHORT: bool = false;
+    fn sweeps_per_map(&self) -> usize {
+        1
+    }
 
     #[inline(always)]
     fn diagonal(&self, _: usize) -> Single {

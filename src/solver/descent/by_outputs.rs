@@ -19,8 +19,15 @@ impl<O> ByOutputs<O> {
 }
 
 impl<O: Operator> Operator for ByOutputs<O> {
-    const FAVOURS_SHORT: bool = O::FAVOURS_SHORT;
     const COUPLES_BLOCKS: bool = false;
+
+    fn sweeps_per_map(&self) -> usize {
+        self.0[0].sweeps_per_map()
+    }
+
+    fn run_of(&self, k: usize) -> usize {
+        self.0[0].run_of(self.split(k).1)
+    }
 
     #[inline(always)]
     fn diagonal(&self, k: usize) -> Single {

@@ -12,7 +12,6 @@ mod by_classes;
 mod by_gram;
 mod by_outputs;
 mod by_panels;
-mod common_factor;
 mod factors;
 mod forecast;
 mod grouped;
@@ -20,6 +19,7 @@ mod model;
 mod operator;
 mod order;
 mod refine;
+mod set_up;
 mod squared;
 mod starts;
 mod survey;
@@ -27,7 +27,6 @@ mod sweeps;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use common_factor::has_common_factor;
 pub(crate) use forecast::{Forecast, OVERRUN};
 pub(crate) use model::{Curvature, LaneModel, Scratch};
 pub(crate) use refine::{LaneLoss, Limits, refine};

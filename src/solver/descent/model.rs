@@ -5,7 +5,6 @@ use std::ops::Range;
 
 use pulp::Simd;
 
-use super::WHAT;
 use super::by_classes::by_classes;
 use super::by_gram::{ByGram, SparseGram};
 use super::by_outputs::ByOutputs;
@@ -13,8 +12,9 @@ use super::by_panels::ByPanels;
 use super::grouped::join_blocks;
 use super::operator::{ByRows, Operator, RowWeights, Uniform, Weighted, row_weights};
 use super::order::{are_twins, arrange, scramble};
+use super::set_up::set_up;
 use super::survey::{Scope, Survey};
-use super::sweeps::{FAR, Sweeps};
+use super::sweeps::Sweeps;
 use crate::solver::Goal;
 
 use crate::error::Result;
@@ -23,15 +23,7 @@ use crate::linalg::kernels::{arch, vectorized};
 use crate::linalg::{CentredSparse, LANES, LaneColumns, Lanes};
 use crate::penalty::{Blocks, Level, Term, clamp};
 use crate::runtime::Context;
-use crate::runtime::memory::zeros;
 use crate::solver::costs::Extent;
-
-/// The most that single precision can reduce the violations by, from one gradient.
-const FINEST_REDUCTION: f64 = 1e-5;
-/// Sweeps judge their violations by their moves, which understates them. So they aim at this share
-/// of what is allowed, and at least at this share of what they found.
-const AIM: f64 = 0.7;
-const LEAST_REDUCTION: f64 = 0.03;
 
 /// Sweeps after which a new gradient is worth having anyway.
 const SWEEPS_PER_ROUND: usize = 300;
@@ -222,7 +214,7 @@ pub(super) struct Descent<'d> {
     /// The slopes that each coordinate stands for, and the coordinates of each block.
     pub twins: Vec<&'d [usize]>,
     pub spans: &'d [Range<usize>],
-    reduction: f64,
+    pub reduction: f64,
     anderson: &'d mut Anderson,
     pub context: &'d Context,
 }
@@ -239,10 +231,7 @@ impl Descent<'_> {
             per_slope: from_fn(|lane| mean_curvature.0[lane] / gradient_unit[lane]),
             per_curvature: mean_curvature.0.map(f64::recip),
         };
-        let mut sweeps = vectorized(
-            #[inline(always)]
-            || self.sweeps(&operator, &units),
-        )?;
+        let mut sweeps = set_up(&mut self, &operator, &units)?;
         if !self.spans.is_empty() {
             join_blocks(&mut operator, &units, &self, &mut sweeps)?;
         }
@@ -252,62 +241,6 @@ impl Descent<'_> {
             || self.take_steps(&sweeps, &steps, &units),
         );
         Ok(count)
-    }
-
-    /// The problem in single precision. Twins are one coordinate: the sum of their slopes.
-    #[inline(always)]
-    fn sweeps(&mut self, operator: &impl Operator, units: &Units) -> Result<Sweeps> {
-        let Self { model, start, twins, reduction, .. } = self;
-        let (len, level, survey) = (twins.len(), model.split_levels(), &start.survey);
-        let bounded = twins.iter().any(|group| !model.terms[group[0]].is_unbounded());
-        let mut sweeps = Sweeps {
-            coordinates: zeros(len, WHAT)?,
-            ridges: zeros(len, WHAT)?,
-            bounds: zeros(if bounded { len } else { 0 }, WHAT)?,
-            strictness: zeros(len, WHAT)?,
-            blocks: Vec::new(),
-        };
-        let aim = |excess: f64| larger(*reduction * excess, (LEAST_REDUCTION * excess).min(AIM));
-        let slack = survey.excess.0.map(|excess| if excess > 1.0 { aim(excess) } else { 1.0 });
-        for (k, group) in twins.iter().enumerate() {
-            let (unit, copies) = (model.terms[group[0]], group.len() as f64);
-            if group.len() > 1 {
-                let sum = |lane| group.iter().map(|&k| start.beta[k].0[lane]).sum::<f64>();
-                start.beta[group[0]] =
-                    Lanes::from_fn(|lane| clamp(sum(lane) / copies, unit.lower, unit.upper));
-            }
-            let (beta, gradient) = (start.beta[group[0]].0, start.gradient[group[0]].0);
-            let (diagonal, per_copy) = (operator.diagonal(k).0, copies.recip());
-            let step_to = |slope: f64, lane: usize| {
-                narrow((slope - beta[lane]) * copies * units.per_slope[lane])
-            };
-            let (coordinate, ridge) = (&mut sweeps.coordinates[k], &mut sweeps.ridges[k]);
-            let (strictness, yardstick) = (&mut sweeps.strictness[k], model.yardstick(group[0]));
-            for lane in 0..LANES {
-                let term = unit.at(level(lane));
-                let smooth = gradient[lane] - term.l2 * beta[lane];
-                ridge.0[lane] = narrow(term.l2 * per_copy * units.per_curvature[lane]);
-                let curvature = diagonal[lane] + ridge.0[lane];
-                coordinate.kink.0[lane] = if term.l1 > 0.0 { step_to(0.0, lane) } else { -FAR };
-                coordinate.above.0[lane] = narrow((smooth - term.l1) * units.per_gradient[lane]);
-                coordinate.below.0[lane] = narrow((smooth + term.l1) * units.per_gradient[lane]);
-                coordinate.inverse.0[lane] =
-                    if curvature > 1.0 / FAR { 1.0 / curvature } else { 0.0 };
-                let allowed = slack[lane]
-                    * survey.judges[lane].allowance(
-                        &yardstick.at(level(lane)),
-                        beta[lane],
-                        model.eps[lane],
-                    );
-                let allowed = larger(allowed * units.per_gradient[lane], FINEST_REDUCTION);
-                strictness.0[lane] = curvature / allowed as f32;
-            }
-            if bounded {
-                let bounds = [unit.lower, unit.upper];
-                sweeps.bounds[k] = bounds.map(|bound| Lanes::from_fn(|lane| step_to(bound, lane)));
-            }
-        }
-        Ok(sweeps)
     }
 
     /// Adds the steps to the slopes. One that reached 0 or a bound lands on it exactly.
@@ -340,7 +273,7 @@ impl Descent<'_> {
 pub(super) struct Units {
     pub per_gradient: [f64; LANES],
     pub per_slope: [f64; LANES],
-    per_curvature: [f64; LANES],
+    pub per_curvature: [f64; LANES],
 }
 
 #[pulp::with_simd(weighted = arch())]
@@ -353,11 +286,6 @@ fn weighted_with<'a, S: Simd>(
     weights: RowWeights,
 ) -> Result<Weighted> {
     Weighted::new(simd, z, places, exact, weights)
-}
-
-#[inline(always)]
-fn narrow(value: f64) -> f32 {
-    clamp(value, -f64::from(FAR), f64::from(FAR)) as f32
 }
 
 /// Unlike `f64::max`, this is one instruction.

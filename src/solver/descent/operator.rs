@@ -16,12 +16,21 @@ type Single = Lanes<f32>;
 /// Centring leaves a column at least this share of its squares: less is single precision's rounding.
 pub const LEAST_DIAGONAL: f64 = 1e-6;
 
+/// Coordinates that stay together when the order changes, so that memory is still read in runs.
+const RUN: usize = 16;
+
 /// A Hessian H, and a step d that starts at 0.
 pub trait Operator {
-    /// Whether it pays to visit short columns twice as often as long ones.
-    const FAVOURS_SHORT: bool;
     /// Whether H has entries off the diagonal within a block.
     const COUPLES_BLOCKS: bool = true;
+
+    /// How many sweeps, each in its own order, make the map that is accelerated.
+    fn sweeps_per_map(&self) -> usize;
+
+    /// A name for the coordinates that stay with k when the order changes.
+    fn run_of(&self, k: usize) -> usize {
+        k / RUN
+    }
 
     /// `Hₖₖ`
     fn diagonal(&self, k: usize) -> Single;
@@ -197,7 +206,9 @@ impl<C> ByRows<C> {
 }
 
 impl<C: Curvature> Operator for ByRows<C> {
-    const FAVOURS_SHORT: bool = true;
+    fn sweeps_per_map(&self) -> usize {
+        2
+    }
 
     #[inline(always)]
     fn diagonal(&self, k: usize) -> Single {

@@ -104,15 +104,15 @@ impl Survey {
         self.excess.0.into_iter().fold(0.0, f64::max)
     }
 
-    /// A slope's violation, over what is allowed.
+    /// The largest violation of slope k that counts as solved.
     #[inline(always)]
-    fn share(&self, model: &LaneModel, k: usize, beta: &Double, violation: &Double) -> Double {
-        let (unit, level, mut share) = (model.yardstick(k), model.split_levels(), *violation);
+    pub fn allowance(&self, model: &LaneModel, k: usize, beta: &Double) -> Double {
+        let (unit, level, mut allowance) = (model.yardstick(k), model.split_levels(), *beta);
         for lane in 0..LANES {
             let term = unit.at(level(lane));
-            share.0[lane] /= self.judges[lane].allowance(&term, beta.0[lane], model.eps[lane]);
+            allowance.0[lane] = self.judges[lane].allowance(&term, beta.0[lane], model.eps[lane]);
         }
-        share
+        allowance
     }
 
     #[inline(always)]
@@ -156,7 +156,7 @@ impl Survey {
                 unit.at(level(lane)).violation(beta.0[lane], gradient.0[lane]).abs();
         }
         self.largest = self.largest.max(simd, violation);
-        self.note(self.share(model, k, beta, &violation));
+        self.note(violation.over(simd, self.allowance(model, k, beta)));
     }
 
     /// As in `Block::violations`.
@@ -197,7 +197,7 @@ impl Survey {
             );
             let violation = gradient[k].minus(simd, resistance.times(simd, beta[k]));
             let violation = violation.times(simd, unbalanced).abs(simd);
-            let share = self.share(model, k, &beta[k], &violation);
+            let share = violation.over(simd, self.allowance(model, k, &beta[k]));
             squares = squares.add_product(simd, share, share);
             self.largest = self.largest.max(simd, violation);
         }

@@ -16,8 +16,8 @@ use crate::error::Result;
 use crate::linalg::Lanes;
 use crate::linalg::anderson::{Anderson, PERIOD};
 use crate::linalg::kernels::arch;
+use crate::runtime::Context;
 use crate::runtime::memory::zeros;
-use crate::runtime::{Context, pieces};
 
 type Single = Lanes<f32>;
 
@@ -26,8 +26,8 @@ pub const FAR: f32 = 1e18;
 /// Columns over this many times the mean length sit out every other sweep. On text they hold most
 /// of the entries, while the slow directions lie among the rare words.
 const LONG: usize = 2;
-/// Coordinates that stay together when the order changes, so that memory is still read in runs.
-const RUN: usize = 16;
+/// Stops between two counts of the entries visited.
+const STRETCH: usize = 16;
 /// An extrapolation may cost this share of the fall so far. Single precision cannot see much less,
 /// and a step that briefly loses a little has usually found the way.
 const TOLERATED_RISE: f32 = 1e-2;
@@ -47,6 +47,7 @@ pub struct Coordinate {
 }
 
 /// Minimises `½ dᵀ(H + diag(ridges)) d` plus the coordinates' linear pieces, within the bounds.
+#[derive(Default)]
 pub struct Sweeps {
     pub coordinates: Vec<Coordinate>,
     pub ridges: Vec<Single>,
@@ -131,7 +132,11 @@ impl Sweeps {
     /// Whether a stop's slopes are 0 in every lane.
     #[inline(always)]
     fn rests(&self, stop: usize, steps: &[Single]) -> bool {
-        self.span(stop).all(|k| steps[k].equals(self.coordinates[k].kink))
+        let mut rests = true;
+        for k in self.span(stop) {
+            rests &= steps[k].equals(self.coordinates[k].kink);
+        }
+        rests
     }
 
     /// Twice the fall of the objective from step 0.
@@ -162,25 +167,20 @@ impl Sweeps {
     }
 }
 
-/// The map that is accelerated: a sweep over all coordinates, and perhaps one over the short ones.
-/// Each has its own shuffled order.
-fn schedule<O: Operator>(costs: &[usize]) -> Vec<usize> {
-    let mean = costs.iter().sum::<usize>().div_ceil(costs.len().max(1));
-    let shuffled = |(seed, longest): (usize, usize)| {
-        let mut runs: Vec<_> = pieces(0..costs.len(), RUN).collect();
-        runs.sort_by_key(|run| scramble((run.start + seed) as u64));
-        runs.into_iter().flatten().filter(move |&k| costs[k] <= longest)
+/// The stops of each sweep in the map that is accelerated. Each sweep has its own shuffled order.
+fn schedule(sweeps: &Sweeps, operator: &impl Operator, costs: &[usize]) -> Vec<Vec<usize>> {
+    let (stops, mean) = (
+        (0..costs.len()).collect::<Vec<_>>(),
+        costs.iter().sum::<usize>().div_ceil(costs.len().max(1)),
+    );
+    let run_of = |stop: usize| operator.run_of(sweeps.span(stop).start);
+    let mut runs: Vec<&[usize]> = stops.chunk_by(|&a, &b| run_of(a) == run_of(b)).collect();
+    let shuffled = |sweep: usize| {
+        runs.sort_by_cached_key(|run| scramble((run[0] + (sweep << 24)) as u64));
+        let longest = if sweep == 0 { usize::MAX } else { LONG * mean };
+        runs.concat().into_iter().filter(|&stop| costs[stop] <= longest).collect()
     };
-    [usize::MAX, LONG * mean]
-        .into_iter()
-        .take(sweeps_per_map::<O>())
-        .enumerate()
-        .flat_map(shuffled)
-        .collect()
-}
-
-fn sweeps_per_map<O: Operator>() -> usize {
-    1 + usize::from(O::FAVOURS_SHORT)
+    (0..operator.sweeps_per_map()).map(shuffled).collect()
 }
 
 #[pulp::with_simd(run = arch())]
@@ -197,22 +197,25 @@ fn run_with<'a, S: Simd, O: Operator>(
     let (singles, stops) = (sweeps.singles(), sweeps.singles() + sweeps.blocks.len());
     let cost = |stop| sweeps.span(stop).map(|k| operator.cost(k)).sum();
     let costs: Vec<usize> = (0..stops).map(cost).collect();
-    let schedule = schedule::<O>(&costs);
+    let schedule = schedule(sweeps, &operator, &costs).concat();
     let mut room = zeros(sweeps.blocks.iter().map(|b| b.span.len()).max().unwrap_or(0), WHAT)?;
     anderson.restart(len)?;
     let (mut steps, mut input, mut safe) =
         (zeros(len, WHAT)?, zeros(len, WHAT)?, zeros(len, WHAT)?);
     let (mut least_gain, mut count, mut unchecked) = (Single::default(), 0, 0);
-    let mut awake = Vec::new();
+    let (mut awake, mut resting) = (Vec::new(), vec![false; stops]);
     loop {
         for turn in 0..PERIOD {
             // Coordinates at rest seldom move, and get one turn in each period.
             if turn == 1 {
+                for (stop, rests) in resting.iter_mut().enumerate() {
+                    *rests = sweeps.rests(stop, &steps);
+                }
                 awake.clone_from(&schedule);
-                awake.retain(|&k| !sweeps.rests(k, &steps));
+                awake.retain(|&stop| !resting[stop]);
             }
             let order = if turn == 0 { &schedule } else { &awake };
-            for run in order.chunks(RUN) {
+            for run in order.chunks(STRETCH) {
                 sweeps.visit(simd, &mut operator, run, &mut steps, &mut room);
                 unchecked += run.iter().map(|&k| costs[k]).sum::<usize>();
                 if unchecked > ENTRIES_PER_CHECK {
@@ -221,7 +224,7 @@ fn run_with<'a, S: Simd, O: Operator>(
                 }
             }
             anderson.record(simd, &mut input, &steps)?;
-            count += sweeps_per_map::<O>();
+            count += operator.sweeps_per_map();
             if sweeps.is_settled(simd, anderson.displacement()) {
                 return Ok((steps, count));
             }

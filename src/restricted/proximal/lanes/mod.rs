@@ -11,9 +11,7 @@ use crate::error::Result;
 use crate::linalg::{LANES, LaneColumns, apart, side_by_side};
 use crate::penalty::Blocks;
 use crate::restricted::WorkingSet;
-use crate::solver::descent::{
-    Forecast, LaneModel, Limits, OVERRUN, Scratch, has_common_factor, refine, starts,
-};
+use crate::solver::descent::{Forecast, LaneModel, Limits, OVERRUN, Scratch, refine, starts};
 use crate::solver::{Attempt, Extent, Goal, Point, Route, Solver, Steps, Trail};
 
 /// With fewer slopes off 0, on sparse x and on dense, a factor costs next to nothing.
@@ -60,13 +58,11 @@ impl InLanes {
         self.is_wanted = pays
             && match columns {
                 LaneColumns::Sparse(..) => active.columns >= LEAST_ACTIVE,
-                LaneColumns::Dense(z, 1)
-                    if active.columns >= LEAST_DENSE.max(active.rows / MOST_DENSE_ROWS) =>
-                {
-                    self.is_possible = !set.blocks.is_empty() || !has_common_factor(z, slopes);
-                    self.is_possible
+                LaneColumns::Dense(_, outputs) => {
+                    outputs == 1
+                        && !surface.loss.couples_rows()
+                        && active.columns >= LEAST_DENSE.max(active.rows / MOST_DENSE_ROWS)
                 }
-                LaneColumns::Dense(..) => false,
             };
     }
 
