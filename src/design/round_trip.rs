@@ -6,7 +6,7 @@ use faer::{Mat, MatMut, MatRef};
 
 use super::{Columns, Design};
 use crate::error::Result;
-use crate::linalg::kernels::{dot, vectorized};
+use crate::linalg::kernels::{dot, weigh};
 use crate::linalg::{LINE, Matrix, add_band_dots, add_band_products};
 use crate::runtime::memory::zeros;
 use crate::runtime::{Context, READ_COST, pieces};
@@ -73,17 +73,6 @@ impl InPlace<'_> {
         }
         Ok(dots)
     }
-}
-
-fn weigh(vectors: &mut [f64], roots: &[f64]) {
-    vectorized(
-        #[inline(always)]
-        || {
-            for vector in vectors.chunks_mut(roots.len()) {
-                vector.iter_mut().zip(roots).for_each(|(entry, root)| *entry *= root);
-            }
-        },
-    );
 }
 
 /// Hands `Z · betas`, column after column, to `respond`, and returns `Zᵀ` times what that leaves

@@ -68,6 +68,18 @@ impl<'a> SparseColumns<'a> {
     }
 }
 
+/// Two sums hide the latency of addition.
+#[inline(always)]
+fn gathered_dot(rows: &[u32], values: &[f64], vector: &[f64]) -> f64 {
+    let term = |(&i, value): (&u32, &f64)| value * vector[i as usize];
+    let ((rows, odd_row), (values, odd_value)) = (rows.as_chunks::<2>(), values.as_chunks::<2>());
+    let mut sums = [odd_row.iter().zip(odd_value).map(term).sum(), 0.0];
+    for (rows, values) in rows.iter().zip(values) {
+        sums.iter_mut().zip(rows.iter().zip(values)).for_each(|(sum, entry)| *sum += term(entry));
+    }
+    sums[0] + sums[1]
+}
+
 impl Columns for SparseColumns<'_> {
     fn n_rows(&self) -> usize {
         self.design.root_weights.len()
@@ -106,9 +118,8 @@ impl Columns for SparseColumns<'_> {
         let mean = dot(&self.design.root_weights, vector);
         for (&k, out) in at.iter().zip(out) {
             let (rows, values) = self.column(k);
-            let [sum] = sum_entries(rows, values, |rows, values| {
-                [rows.iter().zip(values).map(|(&i, value)| value * vector[i as usize]).sum()]
-            });
+            let [sum] =
+                sum_entries(rows, values, |rows, values| [gathered_dot(rows, values, vector)]);
             *out = sum - self.shifts[k] * mean;
         }
         Ok(())

@@ -8,7 +8,7 @@ use faer::{MatMut, MatRef};
 use crate::design::Columns;
 use crate::error::Result;
 use crate::linalg::Matrix;
-use crate::linalg::kernels::{axpy, dot};
+use crate::linalg::kernels::{axpy, dot, weigh};
 use crate::loss::Curvature;
 use crate::runtime::memory::zeros;
 use crate::runtime::{Context, pieces};
@@ -17,8 +17,8 @@ use crate::storage::Pick;
 const WHAT: &str = "the Hessian";
 /// Entries in the products with C that are multiplied by Zᵀ at one time, and their least and
 /// greatest number.
-const PANEL: usize = 1 << 21;
-const PANEL_WIDTHS: (usize, usize) = (4, 96);
+const PANEL: usize = 1 << 19;
+const PANEL_WIDTHS: (usize, usize) = (8, 96);
 
 /// Slope number s belongs to column `s / K` and output `s % K`. The intercepts are eliminated, and
 /// each slope is scaled, so that the diagonal is about 1.
@@ -88,21 +88,48 @@ impl Coupled<'_> {
         Ok(())
     }
 
+    /// Writes C times the column of each slope in `panel` to `images`, one after another.
+    fn apply_curvature(
+        &self,
+        panel: Range<usize>,
+        images: &mut [f64],
+        context: &Context,
+    ) -> Result<()> {
+        let (n, len) = (self.columns.n_rows(), self.columns.n_rows() * self.outputs);
+        let (mut column, mut weights) = (zeros(n, WHAT)?, zeros(len, WHAT)?);
+        for (output, (picked, columns)) in self.by_output(panel).into_iter().enumerate() {
+            // Where only outputs are coupled, C weighs the rows of every column alike.
+            if self.outputs > 1 && !picked.is_empty() {
+                weights.fill(0.0);
+                weights[output * n..][..n].fill(1.0);
+                self.curvature.apply(&mut weights);
+            }
+            for (i, j) in picked.into_iter().zip(columns) {
+                let image = &mut images[i * len..][..len];
+                column.fill(0.0);
+                self.columns.combine(&[j], &[1.0], &mut column)?;
+                if self.outputs > 1 {
+                    image.copy_from_slice(&weights);
+                    weigh(image, &column);
+                } else {
+                    image.copy_from_slice(&column);
+                    self.curvature.apply(image);
+                }
+                context.check()?;
+            }
+        }
+        Ok(())
+    }
+
     /// Writes the columns `new` of H to `gram`, from the top down to the diagonal at least.
     pub fn fill(&self, new: Range<usize>, mut gram: MatMut<f64>, context: &Context) -> Result<()> {
         let (n, len) = (self.columns.n_rows(), self.columns.n_rows() * self.outputs);
-        for panel in pieces(new, (PANEL / len).clamp(PANEL_WIDTHS.0, PANEL_WIDTHS.1)) {
-            let mut images = zeros(len * panel.len(), WHAT)?;
-            for (&slope, image) in self.slopes[panel.clone()].iter().zip(images.chunks_mut(len)) {
-                self.columns.combine(
-                    &[slope / self.outputs],
-                    &[1.0],
-                    &mut image[slope % self.outputs * n..][..n],
-                )?;
-                self.curvature.apply(image);
-                context.check()?;
-            }
-            let images = MatRef::from_column_major_slice(&images, len, panel.len());
+        let width = (PANEL / len).clamp(PANEL_WIDTHS.0, PANEL_WIDTHS.1).min(new.len());
+        let mut images = zeros(len * width, WHAT)?;
+        for panel in pieces(new, width) {
+            let images = &mut images[..len * panel.len()];
+            self.apply_curvature(panel.clone(), images, context)?;
+            let images = MatRef::from_column_major_slice(images, len, panel.len());
             for (output, (picked, columns)) in self.by_output(0..panel.end).iter().enumerate() {
                 let mut dots = Matrix::zeros(columns.len(), panel.len(), WHAT)?;
                 self.columns.dots_with_many(

@@ -115,6 +115,18 @@ pub fn axpy_with<'a, S: Simd>(simd: S, weight: f64, x: &'a [f64], y: &'a mut [f6
     add_group(simd, [x], [weight], y);
 }
 
+/// Multiplies each of `vectors`, which lie end to end, by `weights`, entry by entry.
+pub fn weigh(vectors: &mut [f64], weights: &[f64]) {
+    vectorized(
+        #[inline(always)]
+        || {
+            for vector in vectors.chunks_mut(weights.len()) {
+                vector.iter_mut().zip(weights).for_each(|(entry, weight)| *entry *= weight);
+            }
+        },
+    );
+}
+
 /// `Σ |xᵢ|` and `max |xᵢ|`
 #[pulp::with_simd(magnitudes = arch())]
 #[inline(always)]

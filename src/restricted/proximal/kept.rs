@@ -7,7 +7,7 @@ use super::search::{Outcome, Search, combine};
 use crate::error::Result;
 use crate::linalg::kernels::max_abs;
 use crate::restricted::WorkingSet;
-use crate::solver::{Goal, Groups, Method, Solver, Stage, Steps};
+use crate::solver::{Form, Goal, Groups, Method, Route, Solver, Stage, Steps};
 
 /// What a step cuts the error to with a Hessian that is good enough, and with one that is of no use.
 const GOOD_CONTRACTION: f64 = 0.03;
@@ -15,6 +15,8 @@ const POOR_CONTRACTION: f64 = 0.5;
 /// The model is solved to this share of the error, and at best to this share of the tolerance.
 const MODEL_ACCURACY: f64 = 2e-3;
 const FINEST: f64 = 0.3;
+/// Without a factor, each digit of a step costs as much as a new step.
+const MATRIX_FREE_ACCURACY: f64 = 0.02;
 /// The damping keeps a step within this many times the loss's reach, until steps begin to fail.
 const LONGEST_STEP: f64 = 50.0;
 const CAUTION_GROWTH: f64 = 5.0;
@@ -50,11 +52,21 @@ pub struct KeptHessian<'a> {
     /// Passes that a new Hessian would have saved.
     wasted: f64,
     caution: f64,
+    /// That of the last step.
+    route: Route,
 }
 
 impl<'a> KeptHessian<'a> {
     pub fn new(solver: Solver) -> Self {
-        Self { solver, model: None, busy: Vec::new(), free: Vec::new(), wasted: 0.0, caution: 1.0 }
+        Self {
+            solver,
+            model: None,
+            busy: Vec::new(),
+            free: Vec::new(),
+            wasted: 0.0,
+            caution: 1.0,
+            route: Route::NullModel,
+        }
     }
 
     pub fn discard(&mut self) {
@@ -65,8 +77,16 @@ impl<'a> KeptHessian<'a> {
         self.model.iter_mut().for_each(|model| model.adopt_terms(set));
     }
 
+    /// Whether the last step went by conjugate gradients alone, and so left nothing worth keeping.
+    fn is_matrix_free(&self) -> bool {
+        self.route == Route::ActiveSet(Form::MatrixFree)
+    }
+
     /// What a new Hessian costs, in passes of one λ.
     fn price(&self, scene: &Scene) -> f64 {
+        if self.is_matrix_free() {
+            return 0.0;
+        }
         let (n, outputs) = (scene.surface.columns.n_rows() as f64, scene.set.outputs as f64);
         let (entries, width) = (entries(scene) as f64, self.window(scene).0 as f64);
         let slopes = self.model.as_ref().map_or(0, Model::len) as f64;
@@ -133,6 +153,8 @@ impl<'a> KeptHessian<'a> {
             self.renew(scene, searches, k)?;
             new = missing(self, &searches[k]).0;
         }
+        let accuracy =
+            if self.is_matrix_free() { MATRIX_FREE_ACCURACY } else { MODEL_ACCURACY };
         let (search, model) = (&mut searches[k], self.model.as_mut().expect("it has been made"));
         if !new.is_empty() {
             model.push(set, &new)?;
@@ -156,13 +178,14 @@ impl<'a> KeptHessian<'a> {
         let eps = if search.is_idle() {
             0.0
         } else {
-            (MODEL_ACCURACY * search.error.min(1.0)).max(FINEST * goal.eps)
+            (accuracy * search.error.min(1.0)).max(FINEST * goal.eps)
         };
         let inner = Goal { is_step: true, ..Goal::alone(goal.level, eps, goal.stage) };
         let attempt =
             model.minimise(method, set, inner, &centre(&search.base, &moved), scene.l1_max)?;
         search.steps += Steps { outer: 1, inner: attempt.steps.outer };
-        (search.route, search.exact_to) = (attempt.route, attempt.exact_to);
+        (self.route, search.route, search.exact_to) =
+            (attempt.route, attempt.route, attempt.exact_to);
         (search.trial, search.is_plain) = (Some(attempt.point.beta), moved.is_none());
         Ok(())
     }
@@ -190,7 +213,7 @@ impl<'a> KeptHessian<'a> {
             .busy
             .extract_if(.., |entry| !open.contains(&entry.0) || searches[entry.0].steps.outer == 0);
         self.free.extend(ended.map(|entry| entry.1));
-        if self.wasted >= self.price(scene) {
+        if self.wasted > self.price(scene) {
             let newest = open.iter().rev().find(|&&k| searches[k].is_own).unwrap_or(&open[0]);
             self.renew(scene, searches, *newest)?;
         }

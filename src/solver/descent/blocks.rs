@@ -48,6 +48,8 @@ pub struct LaneBlock {
     pub span: Range<usize>,
     pub threshold: Double,
     pub members: Vec<Member>,
+    /// Whether they all have the same weight and curvature.
+    pub is_round: bool,
 }
 
 /// The multiple of its diagonal that stands for the Hessian on `span`. The operator's step
@@ -106,9 +108,9 @@ impl LaneBlock {
         steps: &mut [Single],
         targets: &mut [Double],
     ) {
-        let (zero, targets) = (Double::default(), &mut targets[..self.members.len()]);
+        let targets = &mut targets[..self.members.len()];
         for _ in 0..if operator.is_local(&self.span) { LOCAL_STEPS } else { 1 } {
-            let mut squares = zero;
+            let mut squares = Double::default();
             for ((k, member), target) in self.span.clone().zip(&self.members).zip(&mut *targets) {
                 let pushed = operator.product(simd, k).add_product(simd, ridges[k], steps[k]);
                 let slope = member.origin.plus(simd, steps[k].widen());
@@ -117,15 +119,21 @@ impl LaneBlock {
                     member.curvature,
                     slope,
                 );
-                let part = slope.times(simd, Lanes::splat(member.weight));
+                let part = if self.is_round {
+                    *target
+                } else {
+                    slope.times(simd, Lanes::splat(member.weight))
+                };
                 squares = squares.add_product(simd, part, part);
             }
-            let length = self.length_at_minimum(simd, targets, squares.sqrt(simd));
-            let mut along_idle = zero;
-            for (member, target) in self.members.iter().zip(&mut *targets) {
-                *target = target.times(simd, length).over(simd, self.divisor(simd, member, length));
+            let rests = match self.is_round {
+                true => self.shrink_evenly(simd, targets, squares.sqrt(simd)),
+                false => self.shrink(simd, targets, squares.sqrt(simd)),
+            };
+            let mut along_idle = Double::default();
+            for (member, &slope) in self.members.iter().zip(&*targets) {
                 let share = Lanes::splat(member.idle * member.weight * member.weight);
-                along_idle = along_idle.add_product(simd, share, *target);
+                along_idle = along_idle.add_product(simd, share, slope);
             }
             for ((k, member), slope) in self.span.clone().zip(&self.members).zip(&*targets) {
                 let slope = slope.add_product(simd, along_idle, Lanes::splat(-member.idle));
@@ -133,10 +141,33 @@ impl LaneBlock {
                 operator.add(simd, k, new.minus(simd, steps[k]));
                 steps[k] = new;
             }
-            if length.is_zero() {
+            if rests {
                 break;
             }
         }
+    }
+
+    /// Takes the `targets` to the slopes at the minimum, whose length is about `length`. Returns
+    /// whether they are all 0.
+    #[inline(always)]
+    fn shrink<S: Simd>(&self, simd: S, targets: &mut [Double], length: Double) -> bool {
+        let length = self.length_at_minimum(simd, targets, length);
+        for (member, target) in self.members.iter().zip(targets) {
+            *target = target.times(simd, length).over(simd, self.divisor(simd, member, length));
+        }
+        length.is_zero()
+    }
+
+    /// The same in closed form, for a round block whose targets have this length.
+    #[inline(always)]
+    fn shrink_evenly<S: Simd>(&self, simd: S, targets: &mut [Double], length: Double) -> bool {
+        let (zero, excess) = (Double::default(), length.minus(simd, self.threshold));
+        let share = excess.over(simd, length.times(simd, self.members[0].curvature));
+        let share = share.where_above(simd, excess, zero, zero);
+        for target in targets {
+            *target = target.times(simd, share);
+        }
+        share.is_zero()
     }
 
     /// At the minimum, a member's slope is `length · target / divisor`.

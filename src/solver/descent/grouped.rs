@@ -19,6 +19,10 @@ use crate::runtime::memory::zeros;
 
 type Double = Lanes<f64>;
 
+/// Weights that differ by less do so by rounding. A curvature is only a bound, and may be off by more.
+const SAME_WEIGHT: f64 = 16.0 * f64::EPSILON;
+const SAME_CURVATURE: f64 = 0.05;
+
 /// Makes blocks of the spans of the coordinates, which `sweeps` has so far as single slopes.
 #[pulp::with_simd(join_blocks = arch())]
 #[inline(always)]
@@ -66,7 +70,17 @@ pub(super) fn join_blocks_with<'a, S: Simd, O: Operator>(
                 sweeps.strictness[k].times(simd, stricter.times(simd, coordinate.inverse));
         }
         let threshold = l1.times(simd, Lanes::splat(heaviest)).times(simd, per_gradient);
-        sweeps.blocks.push(LaneBlock { span, threshold, members });
+        let mut is_round = true;
+        for member in &members {
+            let ratio = member.curvature.over(simd, members[0].curvature);
+            let unevenness = ratio.minus(simd, Lanes::splat(1.0)).abs(simd).largest();
+            is_round &= 1.0 - member.weight <= SAME_WEIGHT && unevenness <= SAME_CURVATURE;
+        }
+        if is_round {
+            let curvature = members[0].curvature;
+            members.iter_mut().for_each(|member| member.curvature = curvature);
+        }
+        sweeps.blocks.push(LaneBlock { span, threshold, members, is_round });
         context.check()?;
     }
     operator.clear();
