@@ -124,7 +124,9 @@ fn error_unit(term: &Term) -> f64 {
 
 /// Sets to exactly 0 each slope that is within rounding of its threshold.
 pub(crate) fn zero_negligible(unit_terms: &[Term], level: Level, beta: &mut [f64]) {
-    for (term, beta) in unit_terms.iter().map(|term| term.at(level)).zip(beta) {
+    let is_tiny = |beta: &f64| (*beta != 0.0) & (beta.abs() <= NEGLIGIBLE);
+    for (term, beta) in unit_terms.iter().zip(beta).filter(|(_, beta)| is_tiny(beta)) {
+        let term = term.at(level);
         if term.l1 > 0.0 && beta.abs() * (1.0 + term.l2) <= NEGLIGIBLE {
             *beta = 0.0;
         }

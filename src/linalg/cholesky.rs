@@ -6,12 +6,13 @@ use std::ops::Range;
 use faer::dyn_stack::{MemBuffer, MemStack};
 use faer::linalg::cholesky::llt::factor::{cholesky_in_place, cholesky_in_place_scratch};
 use faer::linalg::triangular_solve::solve_lower_triangular_in_place;
-use faer::reborrow::{Reborrow, ReborrowMut};
+use faer::reborrow::Reborrow;
 use faer::{MatMut, Par};
 use pulp::Simd;
 
 use super::kernels::{arch, dot_group};
 use super::matrix::LINE;
+use super::small_factor::{SMALL, factor_small};
 use super::{Matrix, add_gram, row_bands};
 use crate::error::Result;
 use crate::runtime::{Context, pieces};
@@ -69,8 +70,12 @@ impl Cholesky {
             if old > 0 {
                 self.extend_rows(new.clone(), &mut fill, context)?;
             }
+            let is_definite = match old == 0 && count <= SMALL {
+                true => factor_small(&mut self.lower, count),
+                false => factor_in_place(self.lower.view_mut().get_mut(new.clone(), new.clone())),
+            };
             let mut corner = self.lower.view_mut().get_mut(new.clone(), new.clone());
-            if !factor_in_place(corner.rb_mut()) {
+            if !is_definite {
                 corner.fill(0.0);
                 self.truncate(start)?;
                 return Ok(false);

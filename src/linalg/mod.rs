@@ -15,6 +15,7 @@ mod narrow;
 pub mod panels;
 mod pivoted;
 mod products;
+mod small_factor;
 mod sparse_gram;
 pub mod summation;
 

@@ -9,7 +9,9 @@ use crate::error::Result;
 use crate::model::{Path, Solution};
 use crate::penalty::{Level, clamp};
 use crate::problem::Problem;
-use crate::restricted::{BATCH, NullModel, Redundancy, Restricted, Screen, centre_outputs};
+use crate::restricted::{
+    BATCH, NullModel, Redundancy, Restricted, Screen, WorkingSet, centre_outputs,
+};
 use crate::runtime::Context;
 use crate::solver::{Attempt, Goal, LeastSquares, Ridge, Route, Stage, Steps, Trail};
 
@@ -218,7 +220,8 @@ impl<'a> Driver<'a> {
     fn solve(&mut self, count: usize) -> Result<Vec<Attempt>> {
         let goals: Vec<Goal> = (0..count).map(|k| self.goal(k)).collect();
         let (stops, options) = (&self.stops, self.options);
-        let is_last = |k: usize, nonzero: usize| is_too_full(options, &stops[k], nonzero);
+        let is_last =
+            |k: usize, set: &WorkingSet, beta: &[f64]| is_too_full(options, &stops[k], set, beta);
         let attempts = self.restricted.solve(&goals, self.trail.clone(), is_last)?;
         self.stops
             .iter_mut()
@@ -296,7 +299,7 @@ impl<'a> Driver<'a> {
         let Some(stop) = self.stops.pop_front() else { return Ok(()) };
         self.carried += stop.steps;
         self.make_unique(stop.lambda, &verdict, &mut beta)?;
-        if is_too_full(self.options, &stop, self.restricted.set.n_nonzero(&beta)) {
+        if is_too_full(self.options, &stop, &self.restricted.set, &beta) {
             self.stops.clear();
         } else if let Some(index) = stop.wanted {
             let predictors = self.problem.original(self.restricted.set.by_column(&beta));
@@ -345,6 +348,6 @@ impl<'a> Driver<'a> {
     }
 }
 
-fn is_too_full(options: &Options, stop: &Stop, nonzero: usize) -> bool {
-    stop.wanted.is_some() && options.max_nonzero.is_some_and(|most| nonzero > most)
+fn is_too_full(options: &Options, stop: &Stop, set: &WorkingSet, beta: &[f64]) -> bool {
+    stop.wanted.is_some() && options.max_nonzero.is_some_and(|most| set.n_nonzero(beta) > most)
 }

@@ -138,8 +138,9 @@ pub(crate) fn held_to_pieces(
     to: &[f64],
 ) -> Vec<f64> {
     let hold = |((term, &from), &to): ((&Term, &f64), &f64)| {
-        let term = term.at(level);
-        if term.is_free(from) { term.piece(from, 0.0).clamp(to) } else { from }
+        let term = Term { l1: term.l1 * level.l1, ..*term };
+        let held = term.piece(from, 0.0).clamp(to);
+        if term.is_free(from) { held } else { from }
     };
     let mut held: Vec<f64> = unit_terms.iter().zip(from).zip(to).map(hold).collect();
     for members in blocks.iter().filter(|members| unit_terms[members[0]].at(level).l1 > 0.0) {

@@ -163,13 +163,12 @@ impl<'a> Restricted<'a> {
         }
     }
 
-    /// Attempts the `goals` in turn, from `trail` on, until one `is_last`, by its number and its count
-    /// of columns in use.
+    /// Attempts the `goals` in turn, from `trail` on, until one `is_last`, by its number and slopes.
     pub fn solve(
         &mut self,
         goals: &[Goal],
         mut trail: Trail,
-        is_last: impl Fn(usize, usize) -> bool,
+        is_last: impl Fn(usize, &WorkingSet, &[f64]) -> bool,
     ) -> Result<Vec<Attempt>> {
         let mut attempts = Vec::new();
         while attempts.len() < goals.len() {
@@ -178,7 +177,7 @@ impl<'a> Restricted<'a> {
                     zero_negligible(&self.set.terms, attempt.point.level, &mut attempt.point.beta);
                 }
                 trail.push(attempt.point.clone());
-                let is_last = is_last(attempts.len(), self.set.n_nonzero(&attempt.point.beta));
+                let is_last = is_last(attempts.len(), &self.set, &attempt.point.beta);
                 attempts.push(attempt);
                 if is_last {
                     return Ok(attempts);
@@ -265,7 +264,7 @@ impl<'a> Restricted<'a> {
         eps: f64,
     ) -> Result<(Attempt, Verdict)> {
         let goal = Goal::alone(trail.last.level, aim, stage);
-        let attempt = self.solve(&[goal], trail.clone(), |_, _| true)?.swap_remove(0);
+        let attempt = self.solve(&[goal], trail.clone(), |_, _, _| true)?.swap_remove(0);
         let verdict = self.certify_inside(&attempt, eps)?;
         Ok((attempt, verdict))
     }

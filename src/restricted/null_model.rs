@@ -46,7 +46,7 @@ impl NullModel {
         let pulls = objective.pulls(
             |k| if gradient[k].abs() > floor { gradient[k] } else { 0.0 },
             0.0,
-            |_| true,
+            0..objective.n_columns(),
         );
         let pulls = pulls.into_iter().filter(|&(_, j)| objective.terms[j].l1 > 0.0);
         model.l1_max = pulls.map(|entry| entry.0).fold(0.0, f64::max);

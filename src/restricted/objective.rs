@@ -45,29 +45,31 @@ impl Objective<'_> {
     }
 
     /// For slopes at 0 with this `gradient`: the L1 level at which each block or lone slope would
-    /// enter, with its first column. Only levels above `least`, in `wanted` columns, are listed.
+    /// enter, with its first column. Only levels above `least`, `among` some columns, are listed.
     pub fn pulls(
         &self,
         gradient: impl Fn(usize) -> f64,
         least: f64,
-        wanted: impl Fn(usize) -> bool,
+        among: impl IntoIterator<Item = usize>,
     ) -> Vec<(f64, usize)> {
         let (outputs, mut pulls) = (self.outputs(), Vec::new());
-        for (j, term) in self.terms.iter().enumerate() {
-            // Nearly every slope is far from its threshold.
-            let bar = least * term.l1;
-            for k in (j * outputs..(j + 1) * outputs)
-                .filter(|&k| gradient(k).abs() > bar && self.blocks.of(k).is_none())
-            {
-                pulls.push((term.unresisted(gradient(k)) / term.l1, j));
+        for j in among {
+            let (term, slopes) = (&self.terms[j], j * outputs..(j + 1) * outputs);
+            match self.blocks.of(slopes.start) {
+                // Nearly every slope is far from its threshold.
+                None => {
+                    for k in slopes.filter(|&k| gradient(k).abs() > least * term.l1) {
+                        pulls.push((term.unresisted(gradient(k)) / term.l1, j));
+                    }
+                }
+                Some(members) if members[0] == slopes.start => {
+                    let l1 = |k: usize| self.terms[if outputs == 1 { k } else { j }].l1;
+                    pulls.push((length(members.iter().map(|&k| gradient(k) / l1(k))), j));
+                }
+                Some(_) => {}
             }
         }
-        for members in self.blocks.iter() {
-            let j = members[0] / outputs;
-            let l1 = |k: usize| self.terms[if outputs == 1 { k } else { j }].l1;
-            pulls.push((length(members.iter().map(|&k| gradient(k) / l1(k))), j));
-        }
-        pulls.retain(|&(pull, j)| pull > least && wanted(j));
+        pulls.retain(|&(pull, _)| pull > least);
         pulls
     }
 

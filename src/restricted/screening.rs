@@ -7,11 +7,13 @@ use crate::design::{Design, Scaling};
 use crate::error::Result;
 use crate::linalg::kernels::vectorized;
 use crate::linalg::{LINE, Matrix, row_bands};
-use crate::penalty::{Level, Term};
+use crate::penalty::{Level, Term, clamp};
 use crate::solver::Attempt;
 
 /// A column is admitted if its gradient is predicted to come this close to its threshold.
 const MARGIN: f64 = 0.93;
+/// Under this share of its threshold, no rounding can take a gradient over it.
+const SUSPECT: f64 = 0.999;
 
 /// A column that should have been in the working set.
 struct Violator {
@@ -53,8 +55,7 @@ impl<'a> Screen<'a> {
             let [earlier, last] = self.gradients[k];
             last + ahead * (last - earlier)
         };
-        let mut likely =
-            self.objective.pulls(predicted, MARGIN * level.l1, |j| set.place(j).is_none());
+        let mut likely = self.objective.pulls(predicted, MARGIN * level.l1, set.outside());
         if likely.len() > most {
             likely.select_nth_unstable_by(most, |a, b| b.0.total_cmp(&a.0));
         }
@@ -130,6 +131,7 @@ impl<'a> Screen<'a> {
     ) -> Vec<Findings> {
         let (objective, outputs, mut findings) = (self.objective, set.outputs, Vec::new());
         let mut is_faulted = vec![false; objective.n_columns()];
+        let suspects = self.suspects(gradients, set, attempts, judges);
         for (k, (Attempt { point, .. }, judge)) in attempts.iter().zip(judges).enumerate() {
             let gradient = gradients.col(k);
             if k + 2 >= attempts.len() {
@@ -145,7 +147,7 @@ impl<'a> Screen<'a> {
             let mut found = examine(set, judge, point, &inside);
 
             let widened = |k: usize| gradient[k] + judge.least_floor().copysign(gradient[k]);
-            for (pull, j) in objective.pulls(widened, point.level.l1, |j| set.place(j).is_none()) {
+            for (pull, j) in objective.pulls(widened, point.level.l1, suspects.iter().copied()) {
                 let error =
                     (pull / point.level.l1 - 1.0) * objective.terms[j].at(point.level).l1.max(1.0);
                 found.outside = found.outside.max(error);
@@ -156,6 +158,27 @@ impl<'a> Screen<'a> {
             findings.push(found);
         }
         findings
+    }
+
+    /// The columns outside `set` that would be faulted if each gradient were at its worst at once.
+    fn suspects(
+        &self,
+        gradients: &Matrix,
+        set: &WorkingSet,
+        attempts: &[Attempt],
+        judges: &[Judge],
+    ) -> Vec<usize> {
+        let mut worst = vec![0.0; gradients.rows()];
+        for (k, (attempt, judge)) in attempts.iter().zip(judges).enumerate() {
+            let (floor, per_level) =
+                (judge.least_floor(), attempt.point.level.l1.recip().min(f64::MAX));
+            for (worst, gradient) in worst.iter_mut().zip(gradients.col(k)) {
+                *worst = clamp((gradient.abs() + floor) * per_level, *worst, f64::MAX);
+            }
+        }
+        // A bound may hold a slope back on one side.
+        let pulls = |sign: f64| self.objective.pulls(|k| sign * worst[k], SUSPECT, set.outside());
+        set.missing([1.0, -1.0].into_iter().flat_map(pulls).map(|(_, j)| j))
     }
 }
 
@@ -209,12 +232,18 @@ impl Check<'_> {
                 products[count - 1] * multiplier,
             ];
             let each = self.attempts.iter().zip(self.judges).zip(products).zip(&mut findings);
+            let stays_under = self.stays_under(self.terms[j].l1, multiplier, products);
             if let Some(place) = self.set.place(j) {
+                if stays_under
+                    && self.attempts.iter().all(|attempt| attempt.point.beta[place] == 0.0)
+                {
+                    continue;
+                }
                 for (((Attempt { point, .. }, judge), product), findings) in each {
                     let term = self.set.terms[place].at(point.level);
                     findings.examine(judge, place, &term, point.beta[place], product * multiplier);
                 }
-            } else if !self.stays_under(self.terms[j].l1, multiplier, products) {
+            } else if !stays_under {
                 let mut faulted = false;
                 for (k, (((Attempt { point, .. }, judge), product), findings)) in each.enumerate() {
                     let error =

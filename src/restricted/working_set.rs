@@ -60,6 +60,11 @@ impl WorkingSet {
         missing
     }
 
+    /// The columns of x that are not here.
+    pub fn outside(&self) -> impl Iterator<Item = usize> {
+        (0..self.places.len() - 1).filter(|&j| self.places[j] == ABSENT)
+    }
+
     /// Adds `new` columns, which must make up whole blocks.
     pub fn extend(&mut self, new: &[usize], objective: &Objective) {
         let (old, outputs) = (self.len(), self.outputs);
@@ -150,11 +155,15 @@ impl WorkingSet {
 
     /// The non-zero entries of `beta`, numbered and ordered as in x.
     pub fn by_column(&self, beta: &[f64]) -> Vec<(usize, f64)> {
-        let outputs = self.outputs;
-        let entries = self.by_column.iter().flat_map(|&c| {
-            (0..outputs).map(move |k| (self.ids[c] * outputs + k, beta[c * outputs + k]))
-        });
-        entries.filter(|entry| entry.1 != 0.0).collect()
+        let (outputs, mut entries, mut count) = (self.outputs, vec![(0, 0.0); beta.len()], 0);
+        for &c in &self.by_column {
+            for (k, &slope) in (self.ids[c] * outputs..).zip(&beta[c * outputs..][..outputs]) {
+                entries[count] = (k, slope);
+                count += usize::from(slope != 0.0);
+            }
+        }
+        entries.truncate(count);
+        entries
     }
 
     /// The inverse of `by_column`, for columns that are here.

@@ -153,8 +153,7 @@ impl<'a> KeptHessian<'a> {
             self.renew(scene, searches, k)?;
             new = missing(self, &searches[k]).0;
         }
-        let accuracy =
-            if self.is_matrix_free() { MATRIX_FREE_ACCURACY } else { MODEL_ACCURACY };
+        let accuracy = if self.is_matrix_free() { MATRIX_FREE_ACCURACY } else { MODEL_ACCURACY };
         let (search, model) = (&mut searches[k], self.model.as_mut().expect("it has been made"));
         if !new.is_empty() {
             model.push(set, &new)?;
