@@ -176,7 +176,7 @@ impl Columns for DenseColumns<'_> {
     fn for_lanes(&self) -> Option<LaneColumns<'_>> {
         let (matrix, (_, design)) = self.packed.as_ref().zip(self.source.as_ref())?;
         let (unit, centred) = (&design.root_weights, design.centred);
-        Some(LaneColumns::Dense(CentredDense { matrix, unit, centred }, 1))
+        Some(LaneColumns::Dense(CentredDense { matrix, unit, centred, leads_with_unit: false }, 1))
     }
 
     fn combine(&self, at: &[usize], weights: &[f64], out: &mut [f64]) -> Result<()> {

@@ -33,6 +33,15 @@ pub struct CentredDense<'a> {
     /// The intercept's column, of length 1, to which the others are orthogonal if `centred`.
     pub unit: &'a [f64],
     pub centred: bool,
+    /// Whether that column comes first, before those of `matrix`.
+    pub leads_with_unit: bool,
+}
+
+impl<'a> CentredDense<'a> {
+    #[inline]
+    pub fn column(&self, j: usize) -> &'a [f64] {
+        j.checked_sub(usize::from(self.leads_with_unit)).map_or(self.unit, |j| self.matrix.col(j))
+    }
 }
 
 impl<'a> LaneColumns<'a> {
@@ -148,7 +157,7 @@ fn add_columns_with<'a, S: Simd>(
         }
         LaneColumns::Dense(z, outputs) => {
             let (columns, weights): (Vec<_>, Vec<_>) =
-                run.iter().map(|&k| (z.matrix.col(k / outputs), beta[k])).unzip();
+                run.iter().map(|&k| (z.column(k / outputs), beta[k])).unzip();
             add_panel(simd, &columns, &weights, out);
         }
     }
@@ -175,7 +184,7 @@ fn column_dots_with<'a, S: Simd>(
             }
         }
         LaneColumns::Dense(z, outputs) => {
-            let columns: Vec<_> = run.iter().map(|&k| z.matrix.col(k / outputs)).collect();
+            let columns: Vec<_> = run.iter().map(|&k| z.column(k / outputs)).collect();
             let mut dots = [Lanes::default(); TASK];
             panel_dots(simd, &columns, vectors, &mut dots);
             run.iter().zip(&dots).for_each(|(&k, &dot)| out[k - first] = dot);

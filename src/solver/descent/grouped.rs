@@ -40,7 +40,10 @@ pub(super) fn join_blocks_with<'a, S: Simd, O: Operator>(
     for span in spans.iter().map(Range::clone) {
         let places: Vec<usize> = twins[span.clone()].iter().map(|own| own[0]).collect();
         let (heaviest, mut members) = (model.heaviest(&places), zeros::<Member>(span.len(), WHAT)?);
-        let idle = idle_direction(model.columns, &places).unwrap_or_default();
+        let idle = match descent.has_classes {
+            true => vec![1.0; places.len()],
+            false => idle_direction(model.columns, &places).unwrap_or_default(),
+        };
         let weight = |place: usize| model.terms[place].l1 / heaviest;
         let idle_length =
             length(idle.iter().zip(&places).map(|(part, &place)| part * weight(place)));

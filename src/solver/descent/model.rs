@@ -8,11 +8,12 @@ use pulp::Simd;
 use super::by_classes::by_classes;
 use super::by_gram::{ByGram, SparseGram};
 use super::by_outputs::ByOutputs;
-use super::by_panels::ByPanels;
 use super::grouped::join_blocks;
 use super::operator::{ByRows, Operator, RowWeights, Uniform, Weighted, row_weights};
 use super::order::{are_twins, arrange, scramble};
+use super::panels::{Classes, OneOutput, by_panels, narrowed};
 use super::set_up::set_up;
+use super::shifts::whole_columns;
 use super::survey::{Scope, Survey};
 use super::sweeps::Sweeps;
 use crate::solver::Goal;
@@ -20,7 +21,7 @@ use crate::solver::Goal;
 use crate::error::Result;
 use crate::linalg::anderson::Anderson;
 use crate::linalg::kernels::{arch, vectorized};
-use crate::linalg::{CentredSparse, LANES, LaneColumns, Lanes};
+use crate::linalg::{CentredDense, CentredSparse, LANES, LaneColumns, Lanes};
 use crate::penalty::{Blocks, Level, Term, clamp};
 use crate::runtime::Context;
 use crate::solver::costs::Extent;
@@ -105,17 +106,17 @@ impl<'m> LaneModel<'m> {
         context: &Context,
     ) -> Result<Progress> {
         let (mut singles, outputs) = (start.moving.singles.clone(), self.columns.outputs());
-        let has_responses = outputs > 1 && matches!(curvature, Curvature::Uniform);
+        let has_classes = matches!(curvature, Curvature::Classes(..));
         let mut twins: Vec<&[usize]> = match self.columns {
-            // A column's slopes stay side by side.
-            _ if has_responses => {
+            // A column's slopes for several responses stay side by side.
+            _ if outputs > 1 && !has_classes => {
                 singles.dedup_by_key(|k| *k / outputs);
                 singles.sort_by_key(|k| scramble((k / outputs) as u64));
                 singles =
                     singles.iter().flat_map(|k| (k / outputs * outputs..).take(outputs)).collect();
                 singles.chunks(1).collect()
             }
-            LaneColumns::Sparse(z, outputs) => {
+            LaneColumns::Sparse(z, _) => {
                 arrange(z, outputs, &mut singles);
                 let ridged = self.levels.iter().all(|level| level.l2 > 0.0);
                 singles
@@ -124,7 +125,9 @@ impl<'m> LaneModel<'m> {
             }
             LaneColumns::Dense(..) => {
                 // Those at rest are seldom visited, and so get panels of their own.
-                singles.sort_by_cached_key(|&k| (start.beta[k].is_zero(), scramble(k as u64)));
+                singles.sort_by_cached_key(|&k| {
+                    (start.beta[k].is_zero(), k % outputs, scramble(k as u64))
+                });
                 singles.chunks(1).collect()
             }
         };
@@ -138,43 +141,19 @@ impl<'m> LaneModel<'m> {
         context.check()?;
 
         let Scratch { anderson, copy, gram } = scratch;
-        let descent =
-            Descent { model: self, start, twins, spans: &spans, reduction, anderson, context };
-        let one = Lanes::splat(1.0);
-        let columns = || places.iter().step_by(outputs).map(|k| k / outputs).collect::<Vec<_>>();
-        let sweeps = match (self.columns, curvature) {
-            (LaneColumns::Dense(z, _), _) if has_responses => {
-                let operator = ByPanels::new(z, &columns(), &[], None, copy, context)?;
-                descent.run(ByOutputs(vec![operator; outputs]), one)
-            }
-            (LaneColumns::Sparse(z, _), _) if has_responses => {
-                let columns = columns();
-                let operators =
-                    (0..outputs).map(|_| ByRows::new(z, &columns, Uniform::new(z, &columns)));
-                descent.run(ByOutputs(operators.collect::<Result<_>>()?), one)
-            }
-            (LaneColumns::Dense(z, _), Curvature::Rows(exact)) => {
-                let weights = row_weights(exact, z.unit)?;
-                descent.run(
-                    ByPanels::new(z, &places, &spans, Some(&weights), copy, context)?,
-                    weights.mean,
-                )
-            }
-            (LaneColumns::Dense(z, _), _) => {
-                descent.run(ByPanels::new(z, &places, &spans, None, copy, context)?, one)
-            }
-            (LaneColumns::Sparse(z, _), Curvature::Rows(exact)) => {
-                let weights = row_weights(exact, z.unit)?;
-                let mean = weights.mean;
-                descent.run(ByRows::new(z, &places, weighted(z, &places, exact, weights)?)?, mean)
-            }
-            (LaneColumns::Sparse(z, _), Curvature::Classes(probabilities, scale)) => {
-                descent.run(by_classes(z, &places, probabilities)?, Lanes::splat(scale))
-            }
-            (LaneColumns::Sparse(z, _), Curvature::Uniform) => match gram {
-                Some(gram) => descent.run(ByGram::new(z, gram, &places)?, one),
-                None => descent.run(ByRows::new(z, &places, Uniform::new(z, &places))?, one),
-            },
+        let descent = Descent {
+            model: self,
+            start,
+            twins,
+            spans: &spans,
+            has_classes,
+            reduction,
+            anderson,
+            context,
+        };
+        let sweeps = match self.columns {
+            LaneColumns::Dense(z, _) => descent.on_dense(z, &places, curvature, copy),
+            LaneColumns::Sparse(z, _) => descent.on_sparse(z, &places, curvature, gram.as_ref()),
         }?;
         Ok(Progress { sweeps, cost: extent.sweeps(sweeps) + extent.lane_gradients(1) })
     }
@@ -214,12 +193,83 @@ pub(super) struct Descent<'d> {
     /// The slopes that each coordinate stands for, and the coordinates of each block.
     pub twins: Vec<&'d [usize]>,
     pub spans: &'d [Range<usize>],
+    pub has_classes: bool,
     pub reduction: f64,
     anderson: &'d mut Anderson,
     pub context: &'d Context,
 }
 
 impl Descent<'_> {
+    /// Sweeps over the slopes `places` of dense columns, which it copies to `copy`.
+    fn on_dense(
+        self,
+        z: CentredDense,
+        places: &[usize],
+        curvature: Curvature,
+        copy: &mut Vec<f32>,
+    ) -> Result<usize> {
+        let (spans, context, outputs) = (self.spans, self.context, self.model.columns.outputs());
+        let at = self.columns_of(places);
+        let columns = narrowed(z, &at, copy, context)?;
+        match curvature {
+            Curvature::Uniform if outputs > 1 => {
+                let operator = by_panels(columns, &[], OneOutput::new(z, &at, None)?, context)?;
+                self.run(ByOutputs(vec![operator; outputs]), Lanes::splat(1.0))
+            }
+            Curvature::Uniform => self.run(
+                by_panels(columns, spans, OneOutput::new(z, &at, None)?, context)?,
+                Lanes::splat(1.0),
+            ),
+            Curvature::Rows(exact) => {
+                let weights = row_weights(exact, z.unit)?;
+                let fits = OneOutput::new(z, &at, Some(&weights.rows))?;
+                self.run(by_panels(columns, spans, fits, context)?, weights.mean)
+            }
+            Curvature::Classes(probabilities, scale) => {
+                let fits = Classes::new(places, z.unit.len(), probabilities)?;
+                self.run(by_panels(columns, spans, fits, context)?, Lanes::splat(scale))
+            }
+        }
+    }
+
+    /// The same on sparse columns, which may have a `gram` matrix for squared error.
+    fn on_sparse(
+        self,
+        z: CentredSparse,
+        places: &[usize],
+        curvature: Curvature,
+        gram: Option<&SparseGram>,
+    ) -> Result<usize> {
+        let (at, outputs, one) =
+            (self.columns_of(places), self.model.columns.outputs(), Lanes::splat(1.0));
+        let by_rows = || ByRows::new(z, &at, Uniform::new(z, &at));
+        match (curvature, gram) {
+            (Curvature::Uniform, _) if outputs > 1 => {
+                self.run(ByOutputs((0..outputs).map(|_| by_rows()).collect::<Result<_>>()?), one)
+            }
+            (Curvature::Uniform, Some(gram)) => self.run(ByGram::new(z, gram, places)?, one),
+            (Curvature::Uniform, None) => self.run(by_rows()?, one),
+            (Curvature::Rows(exact), _) => {
+                let weights = row_weights(exact, z.unit)?;
+                let mean = weights.mean;
+                self.run(ByRows::new(z, places, weighted(z, places, exact, weights)?)?, mean)
+            }
+            (Curvature::Classes(probabilities, scale), _) => {
+                self.run(by_classes(z, places, probabilities)?, Lanes::splat(scale))
+            }
+        }
+    }
+
+    /// The column of each of these slopes; once for all responses, which share an operator's numbers.
+    fn columns_of(&self, places: &[usize]) -> Vec<usize> {
+        let outputs = self.model.columns.outputs();
+        places
+            .iter()
+            .step_by(if self.has_classes { 1 } else { outputs })
+            .map(|k| k / outputs)
+            .collect()
+    }
+
     /// Sweeps with `operator`, which is H over `mean_curvature`. Returns the number of sweeps.
     fn run(mut self, mut operator: impl Operator, mean_curvature: Lanes<f64>) -> Result<usize> {
         // In these units the largest violation is 1, and so is a typical curvature. A lane with no
@@ -234,6 +284,13 @@ impl Descent<'_> {
         let mut sweeps = set_up(&mut self, &operator, &units)?;
         if !self.spans.is_empty() {
             join_blocks(&mut operator, &units, &self, &mut sweeps)?;
+        }
+        if self.has_classes && sweeps.bounds.is_empty() {
+            let singles =
+                &self.twins[..self.spans.first().map_or(self.twins.len(), |span| span.start)];
+            let places: Vec<usize> = singles.iter().map(|twins| twins[0]).collect();
+            sweeps.shifts = whole_columns(&places, self.model.columns.outputs());
+            sweeps.shifts.retain(|column| !self.model.terms[places[column[0]]].is_unpenalised());
         }
         let (steps, count) = sweeps.run(operator, SWEEPS_PER_ROUND, self.anderson, self.context)?;
         vectorized(

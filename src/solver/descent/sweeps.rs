@@ -12,6 +12,7 @@ use super::WHAT;
 use super::blocks::LaneBlock;
 use super::operator::Operator;
 use super::order::scramble;
+use super::shifts::shift;
 use crate::error::Result;
 use crate::linalg::Lanes;
 use crate::linalg::anderson::{Anderson, PERIOD};
@@ -57,6 +58,8 @@ pub struct Sweeps {
     pub strictness: Vec<Single>,
     /// They cover the last coordinates, whose linear pieces are 0.
     pub blocks: Vec<LaneBlock>,
+    /// Sets of other coordinates that change no fit if they move alike.
+    pub shifts: Vec<Vec<usize>>,
 }
 
 impl Sweeps {
@@ -213,6 +216,9 @@ fn run_with<'a, S: Simd, O: Operator>(
                 }
                 awake.clone_from(&schedule);
                 awake.retain(|&stop| !resting[stop]);
+            }
+            for column in &sweeps.shifts {
+                shift(simd, sweeps, column, &mut steps);
             }
             let order = if turn == 0 { &schedule } else { &awake };
             for run in order.chunks(STRETCH) {

@@ -120,7 +120,10 @@ fn check(is_dense: bool, centred: bool, weight_scale: Option<f64>, seed: u64) {
     let z = Mat::from_fn(ROWS, COLUMNS, |i, j| s[(i, j)] - unit[i] * shifts[j]);
     let matrix = &Matrix::copy_of(z.as_ref(), "").unwrap();
     let columns = match is_dense {
-        true => LaneColumns::Dense(CentredDense { matrix, unit: &unit_values, centred }, 1),
+        true => LaneColumns::Dense(
+            CentredDense { matrix, unit: &unit_values, centred, leads_with_unit: false },
+            1,
+        ),
         false => LaneColumns::Sparse(columns, 1),
     };
     let (blocks, eps) = (&Blocks::default(), [1e-8; LANES]);

@@ -8,7 +8,7 @@ use uncentred::Uncentred;
 
 use super::iterate::{Iterate, Surface};
 use crate::error::Result;
-use crate::linalg::{LANES, LaneColumns, apart, side_by_side};
+use crate::linalg::{CentredDense, LANES, LaneColumns, apart, side_by_side};
 use crate::penalty::Blocks;
 use crate::restricted::WorkingSet;
 use crate::solver::descent::{Forecast, LaneModel, Limits, OVERRUN, Scratch, refine, starts};
@@ -58,9 +58,8 @@ impl InLanes {
         self.is_wanted = pays
             && match columns {
                 LaneColumns::Sparse(..) => active.columns >= LEAST_ACTIVE,
-                LaneColumns::Dense(_, outputs) => {
-                    outputs == 1
-                        && !surface.loss.couples_rows()
+                LaneColumns::Dense(..) => {
+                    !surface.loss.couples_rows()
                         && active.columns >= LEAST_DENSE.max(active.rows / MOST_DENSE_ROWS)
                 }
             };
@@ -82,8 +81,14 @@ impl InLanes {
             LaneColumns::Sparse(z, _) if set.outputs > 1 => Some(Uncentred::new(z, set)?),
             _ => None,
         };
-        let (columns, first) =
-            uncentred.as_ref().map_or((own, set.intercepts), |z| (z.columns(), 0));
+        let (columns, first) = match (own, &uncentred) {
+            (_, Some(z)) => (z.columns(), 0),
+            (LaneColumns::Dense(z, _), _) if set.outputs > 1 => {
+                let z = CentredDense { centred: false, leads_with_unit: set.intercepts > 0, ..z };
+                (LaneColumns::Dense(z, set.outputs), 0)
+            }
+            _ => (own, set.intercepts),
+        };
         let mut blocks = Blocks::default();
         blocks.adopt(&set.blocks, first..set.terms.len(), |k| k - first);
         let mut model = LaneModel::new(columns, &set.terms[first..], &blocks, goals);
