@@ -179,7 +179,7 @@ fn rank_measures_equal_a_count_of_pairs() {
             .score(
                 family,
                 &data.with_weights(&weights).unwrap(),
-                &rows,
+                &elnet_rs::Split { train: None, test: rows.clone() },
                 &model,
                 &Runtime::default(),
             )

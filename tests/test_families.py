@@ -227,6 +227,14 @@ def test_hubers_delta_comes_from_the_noise_and_not_from_the_signal():
         assert en.elnet(x, odd, 1, family="huber", nlambda=3).family.delta > 0
 
 
+def test_cox_deviance_ignores_rows_that_a_fold_does_not_use():
+    splits = [(np.arange(30), np.arange(30, 60)), (np.arange(30, 60), np.arange(30))]
+    settings = {"family": "cox", "lambdas": LAMBDAS}
+    among_more = en.elnet_cv(X, TIMES, 1, cv=splits, **settings)
+    alone = en.elnet_cv(X[:60], TIMES[:60], 1, cv=np.arange(60) // 30, **settings)
+    assert_close(among_more.cv_mean, alone.cv_mean, 1e-6)
+
+
 @pytest.mark.parametrize("name", ["binomial", "multinomial", "cox"])
 def test_folds_share_out_classes_and_events(name):
     x, y, keywords = simulate_family(name)

@@ -71,7 +71,12 @@ class Data:
         strata: _Indices | None = None,
     ) -> Self: ...
     def score(
-        self, family: str, measure: str, test: _Indices, models: _Models, runtime: Runtime
+        self,
+        family: str,
+        measure: str,
+        split: tuple[_Indices | None, _Indices],
+        models: _Models,
+        runtime: Runtime,
     ) -> _Floats: ...
     def moments(self, labels: _Indices, precise: bool, runtime: Runtime) -> list[Moments]: ...
 

@@ -11,7 +11,7 @@ from . import _core
 from ._arrays import Floats, Indices, Names
 from ._errors import reworded
 from ._measures import Measure, Score
-from ._models import Models, as_indices
+from ._models import Models
 from ._predict import means
 from ._rows import Rows
 from ._splits import Split
@@ -70,10 +70,7 @@ class RowFolds:
     def batches(self, builder: _core.Builder) -> Iterator[Batch]:
         for repeat, splits in enumerate(self.repeats):
             for first in range(0, len(splits), _BATCH):
-                batch = [
-                    (None if train is None else as_indices(train), as_indices(test))
-                    for train, test in splits[first : first + _BATCH]
-                ]
+                batch = [split.for_core() for split in splits[first : first + _BATCH]]
                 with reworded(self.rows.x.names):
                     whole, folds = builder.build_folds(self.rows.data, batch)
                 yield whole, [Fold(Place(repeat, k), *fold) for k, fold in enumerate(folds, first)]
@@ -82,13 +79,13 @@ class RowFolds:
         held_out = fold.held_out if self.measure.is_squared else None
         if held_out is not None and (score := _from_moments(held_out, models, runtime)):
             return score
-        return self.measure.score(self.rows, self._test(fold.place), models, runtime)
+        return self.measure.score(self.rows, self._split(fold.place), models, runtime)
 
     def out_of_fold(self, fits: Iterable[tuple[Place, Models]], runtime: _core.Runtime) -> Floats:
         n, outputs = len(self.rows.y), self.rows.response.n_outputs
         sums, counts = np.zeros((n, outputs)), np.zeros((n, 1))
         for place, model in fits:
-            test = self._test(place)
+            test = self._split(place).test
             sums[test] += means(self.rows, test, model, self.measure.family, runtime).reshape(
                 -1, outputs
             )
@@ -105,8 +102,8 @@ class RowFolds:
                 row[split.test] = k
         return labels[0] if len(labels) == 1 else labels.T
 
-    def _test(self, place: Place) -> Indices:
-        return self.repeats[place.repeat][place.fold].test
+    def _split(self, place: Place) -> Split:
+        return self.repeats[place.repeat][place.fold]
 
 
 @dataclass(frozen=True)

@@ -7,12 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from . import _core
-from ._arrays import Floats, Indices
+from ._arrays import Floats
 from ._families import GAUSSIAN, Family
-from ._models import RUNTIME, Models, as_indices
+from ._models import RUNTIME, Models
 from ._own_measure import HeldOut, OwnMeasure
 from ._predict import means
 from ._rows import Rows
+from ._splits import Split
 
 
 class BuiltIn(NamedTuple):
@@ -88,19 +89,20 @@ class Measure:
         models = Models(
             np.empty(0), np.zeros(1, np.intp), none, np.empty(0), rows.x.matrix.shape[1], outputs
         )
-        self._native(name, rows, none, models, RUNTIME)
+        self._native(name, rows, Split(None, none), models, RUNTIME)
 
     def _native(
-        self, name: str, rows: Rows, test: Indices, models: Models, runtime: _core.Runtime
+        self, name: str, rows: Rows, split: Split, models: Models, runtime: _core.Runtime
     ) -> Floats:
         native, factor, _ = _BUILT_IN[name]
         scores = rows.data.score(
-            self.family._json, f'"{native}"', as_indices(test), models, runtime
+            self.family._json, f'"{native}"', split.for_core(), models, runtime
         )
         return factor * scores
 
-    def score(self, rows: Rows, test: Indices, models: Models, runtime: _core.Runtime) -> Score:
-        """That of `models` on the rows `test`. It has weight 0 where the measure is undefined."""
+    def score(self, rows: Rows, split: Split, models: Models, runtime: _core.Runtime) -> Score:
+        """That of `models` on the test rows. It has weight 0 where the measure is undefined."""
+        test = split.test
         weights = None if rows.weights is None else rows.weights[test]
         weight = float(len(test) if weights is None else weights.sum())
         if weight and self._own is not None:
@@ -109,7 +111,7 @@ class Measure:
             )
             return Score(weight, self._own([held_out]), held_out)
         if weight:
-            losses = self._native(self.name, rows, test, models, runtime)
+            losses = self._native(self.name, rows, split, models, runtime)
             if not np.isnan(losses).all():
                 return Score(weight, losses)
         return Score(0.0, np.zeros(models.n_models))

@@ -10,6 +10,7 @@ from . import _blocks, _labels
 from ._arrays import Indices
 from ._checks import count
 from ._levels import distinct
+from ._models import as_indices
 from ._rows import Rows
 
 # Rows are shuffled a page at a time, so that a Dask block can find its folds without the others.
@@ -21,6 +22,9 @@ class Split(NamedTuple):
 
     train: Indices | None
     test: Indices
+
+    def for_core(self) -> "Split":
+        return Split(None if self.train is None else as_indices(self.train), as_indices(self.test))
 
 
 class Shuffle(NamedTuple):

@@ -1,7 +1,8 @@
 //! How well models predict rows that they were not fitted to.
 
+use super::Split;
 use super::ranking::{Concordance, area_under_curve};
-use crate::design::{Data, Observations, check_rows};
+use crate::design::{Data, Observations};
 use crate::error::{Error, Result};
 use crate::linalg::kernels::dot;
 use crate::loss::Family;
@@ -18,8 +19,8 @@ pub enum Measure {
     SquaredError,
     /// Likewise.
     AbsoluteError,
-    /// Twice the loss, less the least that it could be. For Cox's model it is that of all rows less
-    /// that of the others, over the weight of the held-out ones.
+    /// Twice the loss, less the least that it could be. For Cox's model it is that of the training
+    /// and held-out rows less that of the former, over the weight of the latter.
     Deviance,
     /// The share of rows whose likeliest class is not theirs.
     Misclassification,
@@ -44,7 +45,7 @@ impl Measure {
         }
     }
 
-    /// The score of each of `models` on the rows `test` of `data`. It is NaN where there is nothing
+    /// The score of each of `models` on the test rows of a `split` of `data`. It is NaN where there is nothing
     /// to average: no weight, one class only, or no pair to compare.
     ///
     /// # Errors
@@ -53,7 +54,7 @@ impl Measure {
         self,
         family: Family,
         data: &Data,
-        test: &[usize],
+        split: &Split,
         models: &Coefficients,
         runtime: &Runtime,
     ) -> Result<Vec<f64>> {
@@ -62,16 +63,16 @@ impl Measure {
                 "{self:?} cannot score these models for the family {family:?}"
             )));
         }
-        check_rows("a fold", test, data.rows.len)?;
+        split.check(data.rows.len)?;
         let test: Vec<usize> =
-            test.iter().copied().filter(|&i| data.rows.weight(i) > 0.0).collect();
+            split.test.iter().copied().filter(|&i| data.rows.weight(i) > 0.0).collect();
         if test.is_empty() {
             return Ok(vec![f64::NAN; models.len()]);
         }
         let held_out = data.rows.subset(&test);
         let (mut scorer, rows) = match self {
             Self::Deviance if family.is_cox() => {
-                (deviance_of_difference(family, data, &test), None)
+                (deviance_of_difference(family, data, split), None)
             }
             _ => (self.scorer(family, &held_out), Some(&test[..])),
         };
@@ -138,14 +139,14 @@ fn half_deviance(family: Family, rows: &Observations) -> Scorer<'static> {
 }
 
 /// A few rows alone have too few risk sets (Verweij and van Houwelingen, Stat. Med. 12, 1993).
-fn deviance_of_difference(family: Family, data: &Data, test: &[usize]) -> Scorer<'static> {
-    let mut times = vec![1; data.rows.len];
-    test.iter().for_each(|&i| times[i] = 0);
+fn deviance_of_difference(family: Family, data: &Data, split: &Split) -> Scorer<'static> {
+    let mut times = split.times_trained(data.rows.len);
     let training = data.resample(&times).rows;
-    let (total, rest) = (data.rows.total_weight(), training.total_weight());
-    let held_out: f64 = test.iter().map(|&i| data.rows.weight(i)).sum();
-    let (mut of_all, mut of_rest) =
-        (half_deviance(family, &data.rows), half_deviance(family, &training));
+    split.test.iter().for_each(|&i| times[i] += 1);
+    let all = data.resample(&times).rows;
+    let (total, rest) = (all.total_weight(), training.total_weight());
+    let held_out: f64 = split.test.iter().map(|&i| data.rows.weight(i)).sum();
+    let (mut of_all, mut of_rest) = (half_deviance(family, &all), half_deviance(family, &training));
     Box::new(move |links| {
         2.0 * (total * of_all(&mut links.to_vec()) - rest * of_rest(links)) / held_out
     })

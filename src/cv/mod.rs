@@ -25,6 +25,22 @@ pub struct Split {
     pub test: Vec<usize>,
 }
 
+impl Split {
+    fn check(&self, n: usize) -> Result<()> {
+        check_rows("a fold", &self.test, n)?;
+        check_rows("a fold", self.train.as_deref().unwrap_or_default(), n)
+    }
+
+    fn times_trained(&self, n: usize) -> Vec<u32> {
+        let mut times = vec![u32::from(self.train.is_none()); n];
+        match &self.train {
+            Some(train) => train.iter().for_each(|&i| times[i] += 1),
+            None => self.test.iter().for_each(|&i| times[i] = 0),
+        }
+        times
+    }
+}
+
 /// The training problem of one fold. Its centring, scaling and n come from its own rows alone.
 #[derive(Debug)]
 #[non_exhaustive]
@@ -45,11 +61,8 @@ impl ProblemBuilder {
         let (n, p) = data.x.shape();
         let context = self.runtime.start();
         let data = &in_fastest_form(data, &context)?;
-        for split in splits {
-            check_rows("a fold", &split.test, n)?;
-            check_rows("a fold", split.train.as_deref().unwrap_or_default(), n)?;
-        }
-        let training = |k: usize| data.resample(&times_trained(&splits[k], n));
+        splits.iter().try_for_each(|split| split.check(n))?;
+        let training = |k: usize| data.resample(&splits[k].times_trained(n));
         if self.family == Family::Gaussian
             && wants_moments(data, &context)
             && context.affords(p * splits.len(), p)
@@ -153,15 +166,6 @@ fn merged<'m>(mut groups: impl Iterator<Item = &'m Moments>, context: &Context) 
     let mut total = first.try_clone()?;
     groups.try_for_each(|group| total.merge_in(group, context))?;
     Ok(total)
-}
-
-fn times_trained(split: &Split, n: usize) -> Vec<u32> {
-    let mut times = vec![u32::from(split.train.is_none()); n];
-    match &split.train {
-        Some(train) => train.iter().for_each(|&i| times[i] += 1),
-        None => split.test.iter().for_each(|&i| times[i] = 0),
-    }
-    times
 }
 
 /// For each row, the split that holds it out, or one more if none does. `None` unless the splits

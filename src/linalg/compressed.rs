@@ -1,5 +1,7 @@
 //! A sparse matrix that grows by columns.
 
+use std::ops::Range;
+
 use super::Matrix;
 use crate::error::Result;
 use crate::runtime::memory::grow;
@@ -38,6 +40,19 @@ impl Compressed {
     pub fn column(&self, k: usize) -> impl ExactSizeIterator<Item = (usize, f64)> + Clone + '_ {
         let entries = self.starts[k]..self.starts[k + 1];
         self.indices[entries.clone()].iter().copied().zip(self.values[entries].iter().copied())
+    }
+
+    /// The entries of column k in these `rows`.
+    pub fn entries_within(
+        &self,
+        k: usize,
+        rows: Range<usize>,
+    ) -> impl Iterator<Item = (usize, f64)> {
+        let above =
+            self.indices[self.starts[k]..self.starts[k + 1]].partition_point(|&i| i < rows.start);
+        let entries = (self.starts[k] + above..self.starts[k + 1])
+            .map(|at| (self.indices[at], self.values[at]));
+        entries.take_while(move |entry| entry.0 < rows.end)
     }
 
     /// The rows that have an entry, in order.

@@ -1,6 +1,6 @@
 //! Gamma regression with the log link: `y e^−η + η`.
 
-use super::elementary::{exp, exp_and_expm1};
+use super::elementary::exp_and_expm1;
 use super::row_wise::{Row, RowLoss};
 
 #[derive(Clone, Copy)]
@@ -11,15 +11,6 @@ impl RowLoss for Gamma {
 
     fn admits(self, y: f64) -> bool {
         y > 0.0
-    }
-
-    #[inline(always)]
-    fn mean(self, eta: f64) -> f64 {
-        exp(eta)
-    }
-
-    fn link(self, mean: f64) -> f64 {
-        mean.ln()
     }
 
     fn prepare(self, y: f64) -> [f64; 2] {

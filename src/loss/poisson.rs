@@ -1,6 +1,6 @@
 //! Poisson regression: `e^η − yη`.
 
-use super::elementary::{exp, exp_and_expm1};
+use super::elementary::exp_and_expm1;
 use super::row_wise::{Row, RowLoss};
 
 #[derive(Clone, Copy)]
@@ -8,19 +8,6 @@ pub struct Poisson;
 
 impl RowLoss for Poisson {
     const RANGE: &'static str = "the Poisson family needs y of 0 or more";
-
-    fn admits(self, y: f64) -> bool {
-        y >= 0.0
-    }
-
-    #[inline(always)]
-    fn mean(self, eta: f64) -> f64 {
-        exp(eta)
-    }
-
-    fn link(self, mean: f64) -> f64 {
-        mean.ln()
-    }
 
     fn prepare(self, y: f64) -> [f64; 2] {
         [y, if y > 0.0 { y.ln() } else { 0.0 }]

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::elementary::exp;
 use super::{Form, Loss};
 use crate::design::Observations;
 use crate::error::{Along, Error, Result};
@@ -24,12 +25,19 @@ pub trait RowLoss: Copy + Send + Sync + 'static {
     /// Whether the loss may go on falling as η grows without bound.
     const CAN_DIVERGE: bool = true;
 
-    fn admits(self, y: f64) -> bool;
+    fn admits(self, y: f64) -> bool {
+        y >= 0.0
+    }
 
-    /// The expected y, and its inverse.
-    fn mean(self, eta: f64) -> f64;
+    /// The expected y, and its inverse: by default, the log link.
+    #[inline(always)]
+    fn mean(self, eta: f64) -> f64 {
+        exp(eta)
+    }
 
-    fn link(self, mean: f64) -> f64;
+    fn link(self, mean: f64) -> f64 {
+        mean.ln()
+    }
 
     /// What `at` needs of y, worked out once.
     fn prepare(self, y: f64) -> [f64; 2];

@@ -1,7 +1,7 @@
 //! Tweedie regression with the log link: `e^(aη)/a − y e^(bη)/b`, where `a = 2 − power` and
 //! `b = 1 − power`.
 
-use super::elementary::{exp, exp_and_expm1};
+use super::elementary::exp_and_expm1;
 use super::row_wise::{Row, RowLoss};
 
 #[derive(Clone, Copy)]
@@ -11,19 +11,6 @@ pub struct Tweedie {
 
 impl RowLoss for Tweedie {
     const RANGE: &'static str = "the Tweedie family needs y of 0 or more";
-
-    fn admits(self, y: f64) -> bool {
-        y >= 0.0
-    }
-
-    #[inline(always)]
-    fn mean(self, eta: f64) -> f64 {
-        exp(eta)
-    }
-
-    fn link(self, mean: f64) -> f64 {
-        mean.ln()
-    }
 
     fn prepare(self, y: f64) -> [f64; 2] {
         if y > 0.0 { [y.powf(2.0 - self.power), y.ln()] } else { [0.0; 2] }

@@ -270,26 +270,25 @@ impl Coefficients {
         };
         let (n, context): (usize, Context) = (x.shape().0, runtime.start());
         self.check_shapes(x, n, out)?;
-        x.require_finite(&context)?;
-        for (k, out) in out.chunks_mut(n.max(1)).enumerate() {
-            let (columns, slopes): (Vec<usize>, Vec<f64>) = self.nonzero(k).unzip();
-            out.fill(0.0);
-            dense.for_each_tile(
-                Pick::Run(0, n),
-                Pick::List(&columns),
-                &vec![0.0; columns.len()],
-                |rows, part, tile| {
-                    for (values, slope) in tile.view().col_iter().zip(&slopes[part]) {
-                        out[rows.clone()]
-                            .iter_mut()
-                            .zip(values.iter())
-                            .for_each(|(sum, value)| *sum += slope * value);
+        out.fill(0.0);
+        let (p, mut is_finite) = (self.n_columns(), true);
+        dense.for_each_tile(
+            Pick::Run(0, n),
+            Pick::Run(0, p),
+            &vec![0.0; p],
+            |rows, columns, tile| {
+                is_finite &= tile.is_finite();
+                for (k, out) in out.chunks_mut(n).enumerate() {
+                    for (j, slope) in self.slopes.entries_within(k, columns.clone()) {
+                        tile.add_column(j - columns.start, slope, &mut out[rows.clone()]);
                     }
-                    context.check()
-                },
-            )?;
-            out.iter_mut().for_each(|sum| *sum += self.intercepts()[k]);
+                }
+                context.check()
+            },
+        )?;
+        for (out, intercept) in out.chunks_mut(n.max(1)).zip(self.intercepts()) {
+            out.iter_mut().for_each(|sum| *sum += intercept);
         }
-        Ok(())
+        if is_finite { Ok(()) } else { x.require_finite(&context) }
     }
 }

@@ -5,7 +5,7 @@ use pyo3::exceptions::{PyMemoryError, PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
 
-use crate::{Coefficients, Error, Options, Path, Solver, Status};
+use crate::{Coefficients, Error, Options, Path, Solver, Split, Status};
 
 pub type Floats<'py> = PyReadonlyArray1<'py, f64>;
 pub type Columns<'py> = PyReadonlyArray2<'py, f64>;
@@ -56,6 +56,16 @@ pub fn signed(indices: impl IntoIterator<Item = usize>) -> Vec<isize> {
 /// A `Family` or a `Measure` from its JSON, so that serde alone has to know their names.
 pub fn parse<T: serde::de::DeserializeOwned>(json: &str) -> PyResult<T> {
     serde_json::from_str(json).map_err(|error| PyValueError::new_err(error.to_string()))
+}
+
+/// `elnet_rs._splits.Split`
+#[derive(FromPyObject)]
+pub struct SplitParts<'py>(Option<Indices<'py>>, Indices<'py>);
+
+impl SplitParts<'_> {
+    pub fn rows(&self) -> Split {
+        Split { train: self.0.as_ref().map(unsigned), test: unsigned(&self.1) }
+    }
 }
 
 /// The fields of `elnet_rs.Options` that concern a path.

@@ -10,7 +10,7 @@ use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 
-use super::convert::{Columns, Floats, Indices, Models, parse, unsigned};
+use super::convert::{Columns, Floats, Indices, Models, SplitParts, parse, unsigned};
 use crate::{Csc, Measure, Predictors, SparseIndex};
 
 /// Threads, memory budget, and an observer that lets Ctrl-C in and reports progress.
@@ -170,14 +170,14 @@ impl Data {
         py: Python<'py>,
         family: &str,
         measure: &str,
-        test: Indices,
+        split: SplitParts,
         models: Models,
         runtime: &Runtime,
     ) -> PyResult<Bound<'py, PyArray1<f64>>> {
         let (family, measure) = (parse(family)?, parse::<Measure>(measure)?);
-        let (test, models) = (unsigned(&test), models.coefficients()?);
+        let (split, models) = (split.rows(), models.coefficients()?);
         Ok(py
-            .detach(|| measure.score(family, &self.data, &test, &models, &runtime.0))?
+            .detach(|| measure.score(family, &self.data, &split, &models, &runtime.0))?
             .into_pyarray(py))
     }
 

@@ -5,7 +5,8 @@ use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
 
 use super::convert::{
-    Floats, Indices, Models, SolverOptions, models_tuple, parse, path_dict, status_codes, unsigned,
+    Floats, Indices, Models, SolverOptions, SplitParts, models_tuple, parse, path_dict,
+    status_codes, unsigned,
 };
 use super::data::{Data, Moments, Runtime};
 use super::model::{BaselineParts, baseline_parts};
@@ -67,17 +68,8 @@ impl Builder {
         Ok(Problem { problem: py.detach(|| self.0.build_from_moments(&moments.0))?, _owner: None })
     }
 
-    fn build_folds(
-        &self,
-        py: Python,
-        data: Py<Data>,
-        splits: Vec<(Option<Indices>, Indices)>,
-    ) -> PyResult<Folds> {
-        let split = |(train, test): &(Option<Indices>, Indices)| Split {
-            train: train.as_ref().map(unsigned),
-            test: unsigned(test),
-        };
-        let splits: Vec<Split> = splits.iter().map(split).collect();
+    fn build_folds(&self, py: Python, data: Py<Data>, splits: Vec<SplitParts>) -> PyResult<Folds> {
+        let splits: Vec<Split> = splits.iter().map(SplitParts::rows).collect();
         Ok(wrap_folds(
             py,
             py.detach(|| self.0.build_folds(&data.get().data, &splits))?,

@@ -10,7 +10,6 @@ use ndarray::ArrayView2;
 use super::element::Strips;
 use super::{Element, Layout, Pick, Predictors, Storage, TASK_ENTRIES, Tile, WIDEST_TASK};
 use crate::error::Result;
-use crate::linalg::kernels::sum_abs;
 use crate::linalg::{Compressed, LINE, Matrix, multiply, multiply_in_parallel, row_bands};
 use crate::runtime::{Context, READ_COST, pieces};
 
@@ -124,7 +123,7 @@ impl Storage for Dense<'_> {
         let (n, p) = self.shape;
         let mut first: Option<(usize, usize, f64)> = None;
         self.for_each_tile((0..n).into(), (0..p).into(), &vec![0.0; p], |rows, columns, tile| {
-            if (0..tile.strips.columns()).any(|k| !sum_abs(tile.strips.col(k)).is_finite()) {
+            if !tile.is_finite() {
                 let view = tile.view();
                 let cells = rows.clone().flat_map(|i| columns.clone().map(move |j| (i, j)));
                 let mut cells =

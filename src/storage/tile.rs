@@ -4,7 +4,7 @@ use faer::{MatMut, MatRef};
 
 use crate::error::Result;
 use crate::linalg::Matrix;
-use crate::linalg::kernels::vectorized;
+use crate::linalg::kernels::{sum_abs, vectorized};
 
 pub(crate) struct Tile {
     /// One contiguous strip per column of x, or per row if `row_major`.
@@ -33,6 +33,26 @@ impl Tile {
     pub fn view_mut(&mut self) -> MatMut<'_, f64> {
         let strips = self.strips.view_mut();
         if self.row_major { strips.transpose_mut() } else { strips }
+    }
+
+    /// False if an entry is not finite, and perhaps if they are huge.
+    pub fn is_finite(&self) -> bool {
+        (0..self.strips.columns()).all(|k| sum_abs(self.strips.col(k)).is_finite())
+    }
+
+    /// `out += weight · column j`, rounding both the product and the sum.
+    pub fn add_column(&self, j: usize, weight: f64, out: &mut [f64]) {
+        let add = |(out, value): (&mut f64, &f64)| *out += weight * value;
+        match self.row_major {
+            true => out
+                .iter_mut()
+                .zip(self.strips.data()[j..].iter().step_by(self.strips.stride()))
+                .for_each(add),
+            false => vectorized(
+                #[inline(always)]
+                || out.iter_mut().zip(self.strips.col(j)).for_each(add),
+            ),
+        }
     }
 
     /// Replaces each entry d by `(d − offsets[j]) · multipliers[j] · row_multipliers[i]`.

@@ -123,14 +123,12 @@ fn lock(state: &Mutex<State>) -> MutexGuard<'_, State> {
 impl Cox {
     /// Only `members` get a residual. They must include every row of positive weight.
     pub fn new(rows: &Observations, members: impl Iterator<Item = usize>, ties: Ties) -> Self {
-        let sets = RiskSets::new(rows, members);
+        let sets = RiskSets::new(rows, members, ties);
         let (mut times, mut fractions, mut weights, mut saturated) =
             (Vec::new(), Vec::new(), Vec::new(), 0.0);
-        for (t, span) in sets.events().enumerate() {
-            let (count, weight) = (
-                if ties == Ties::Efron { span.len() as u32 } else { 1 },
-                sets.shares[span].iter().sum::<f64>(),
-            );
+        for (t, events) in sets.events.chunk_by(|a, b| a.0 == b.0).enumerate() {
+            let count = if ties == Ties::Efron { events.len() as u32 } else { 1 };
+            let weight: f64 = events.iter().map(|&(_, i)| sets.event_shares[i]).sum();
             for left in 1..=count {
                 let fraction = f64::from(left) / f64::from(count);
                 times.push(t);

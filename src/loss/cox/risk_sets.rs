@@ -6,9 +6,8 @@
 //! and one that begins the next; each such block has a chain.
 
 use std::collections::HashMap;
-use std::ops::Range;
 
-use super::Spell;
+use super::{Spell, Ties};
 use crate::design::Observations;
 
 /// A time at which a stratum has events of positive weight.
@@ -18,7 +17,8 @@ pub struct EventTime {
     pub time: f64,
 }
 
-/// Each event time has a sum over the rows that outlive it, and one over those that end there.
+/// Each event time has a sum over the events that Efron's rule weighs down, and one over the other rows
+/// at risk.
 pub const SURVIVING: usize = 0;
 pub const DYING: usize = 1;
 
@@ -29,10 +29,13 @@ struct Node {
     continues: bool,
 }
 
-/// The chains end to end, as flat lists that can be summed without a branch. First come the events,
-/// with a chain for each time.
+/// The chains end to end, as flat lists that can be summed without a branch. First come the tied
+/// events, with a chain for each time.
 pub struct RiskSets {
     pub times: Vec<EventTime>,
+    /// The time and the row of each event, in order of time; and each row's ω if it is one, else 0.
+    pub events: Vec<(usize, usize)>,
+    pub event_shares: Vec<f64>,
     /// For each entry: its row, its ω, and whether it continues the chain of the entry before.
     pub rows: Vec<usize>,
     pub shares: Vec<f64>,
@@ -43,7 +46,7 @@ pub struct RiskSets {
 
 impl RiskSets {
     /// Of the `members` among `rows`, which must include all of positive weight.
-    pub fn new(rows: &Observations, members: impl Iterator<Item = usize>) -> Self {
+    pub fn new(rows: &Observations, members: impl Iterator<Item = usize>, ties: Ties) -> Self {
         let at = |i: usize, time: f64| EventTime { stratum: rows.stratum(i), time };
         let member = |i: usize| {
             let spell = Spell::of(rows, i);
@@ -55,6 +58,8 @@ impl RiskSets {
         });
         let mut times: Vec<EventTime> =
             members.iter().filter(|member| member.2).map(|member| member.0).collect();
+        let is_weighed_down = |events: &[EventTime]| ties == Ties::Efron && events.len() > 1;
+        let has_dying: Vec<bool> = times.chunk_by(|a, b| a == b).map(is_weighed_down).collect();
         times.dedup();
 
         let (count, node) = (times.len(), |slot, continues| Node { slot, continues });
@@ -77,9 +82,11 @@ impl RiskSets {
             first + rank(time)
         };
 
-        let (mut entries, mut passed) = (Vec::new(), 0);
-        for (stop, i, dies) in members {
+        let (mut entries, mut events, mut passed) = (Vec::new(), Vec::new(), 0);
+        for (stop, i, is_event) in members {
             passed += times[passed..].iter().take_while(|&&time| time <= stop).count();
+            events.extend(is_event.then(|| (passed - 1, i)));
+            let dies = is_event && has_dying[passed - 1];
             entries.extend(dies.then(|| (passed - 1, i)));
             let start = EventTime {
                 time: if rows.width == 3 { rows.y[i] } else { f64::NEG_INFINITY },
@@ -102,7 +109,8 @@ impl RiskSets {
             }
         }
         entries.sort_unstable();
-        let shares = rows.shares();
+        let (shares, mut event_shares) = (rows.shares(), vec![0.0; rows.len]);
+        events.iter().for_each(|&(_, i)| event_shares[i] = shares[i]);
         let (rows, shares) = entries.iter().map(|&(_, i)| (i, shares[i])).unzip();
         let (mut continues, mut taps, mut is_begun) =
             (Vec::with_capacity(entries.len()), Vec::new(), false);
@@ -113,13 +121,6 @@ impl RiskSets {
             }
             taps.extend(is_begun.then(|| (node.slot, continues.len() - 1)));
         }
-        Self { times, rows, shares, continues, taps }
-    }
-
-    /// The entries of each time's events.
-    pub fn events(&self) -> impl Iterator<Item = Range<usize>> {
-        self.taps[..self.times.len()]
-            .iter()
-            .scan(0, |end, &(_, last)| Some(std::mem::replace(end, last + 1)..last + 1))
+        Self { times, events, event_shares, rows, shares, continues, taps }
     }
 }

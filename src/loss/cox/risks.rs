@@ -32,11 +32,13 @@ impl Risks {
         self.risks.extend(sets.rows.iter().map(|&i| eta[i]));
         [&mut self.log_units, &mut self.carries, &mut self.lifts].into_iter().for_each(Vec::clear);
         let shortfall = match max_abs(&self.risks) > MODEST {
-            true => self.rescale(sets),
-            false => {
-                let events = sets.taps[..sets.times.len()].last().map_or(0, |tap| tap.1 + 1);
-                -dot(&sets.shares[..events], &self.risks[..events])
+            true => {
+                self.rescale(sets);
+                let shortfall =
+                    |&(t, i): &(usize, usize)| sets.event_shares[i] * (self.log_units[t] - eta[i]);
+                sets.events.iter().map(shortfall).sum()
             }
+            false => -dot(&sets.event_shares, eta),
         };
         for logs in [&mut self.risks, &mut self.carries, &mut self.lifts] {
             vectorized(
@@ -51,8 +53,8 @@ impl Risks {
         shortfall
     }
 
-    /// Chooses the units, leaves the logarithms of the risks, carries and lifts, and returns as `update`.
-    fn rescale(&mut self, sets: &RiskSets) -> f64 {
+    /// Chooses the units, and leaves the logarithms of the risks, carries and lifts.
+    fn rescale(&mut self, sets: &RiskSets) {
         let Self { risks, log_units, carries, lifts, buffer: tops } = self;
         let mut top = f64::MIN;
         tops.clear();
@@ -68,12 +70,6 @@ impl Risks {
         sets.taps
             .iter()
             .for_each(|&(slot, entry)| log_units[slot / 2] = log_units[slot / 2].max(tops[entry]));
-        let events = sets
-            .events()
-            .zip(&*log_units)
-            .flat_map(|(entries, unit)| entries.map(move |entry| (entry, unit)));
-        let shortfall =
-            events.map(|(entry, unit)| sets.shares[entry] * (unit - risks[entry])).sum();
 
         for (risk, own) in risks.iter_mut().zip(tops.iter_mut()) {
             // A chain that has only rows of weight 0 so far sums to 0 in any unit.
@@ -82,7 +78,6 @@ impl Risks {
             *risk -= *own;
         }
         lifts.extend(sets.taps.iter().map(|&(slot, entry)| tops[entry] - log_units[slot / 2]));
-        shortfall
     }
 
     /// The logarithm of the unit of the sums at time `t`.
@@ -93,19 +88,13 @@ impl Risks {
     /// Writes for each time `Σ ω e^η value(row)`, over the surviving and over the dying.
     pub fn sum(&mut self, sets: &RiskSets, value: impl Fn(usize) -> f64, sums: &mut Vec<[f64; 2]>) {
         let Self { risks, carries, lifts, buffer, .. } = self;
-        buffer.clear();
-        buffer.extend(
-            sets.rows
-                .iter()
-                .zip(&sets.shares)
-                .zip(&*risks)
-                .map(|((&i, share), risk)| share * risk * value(i)),
-        );
+        let terms = sets.rows.iter().zip(&sets.shares).zip(&*risks).enumerate();
         let mut running = 0.0;
-        for (entry, term) in buffer.iter_mut().enumerate() {
-            running = carry(sets, carries, entry, running) + *term;
-            *term = running;
-        }
+        buffer.clear();
+        buffer.extend(terms.map(|(entry, ((&i, share), risk))| {
+            running = carry(sets, carries, entry, running) + share * risk * value(i);
+            running
+        }));
         sums.clear();
         sums.resize(sets.times.len(), [0.0; 2]);
         let slots = sums.as_flattened_mut();
@@ -123,11 +112,13 @@ impl Risks {
             buffer[entry] += values.as_flattened()[slot] * lifts.get(k).unwrap_or(&1.0);
         }
         let mut carried = 0.0;
-        for (entry, (term, risk)) in buffer.iter_mut().zip(&*risks).enumerate().rev() {
-            let total = carried + *term;
-            (carried, *term) = (carry(sets, carries, entry, total), total * risk);
+        for (entry, ((term, risk), &i)) in
+            buffer.iter().zip(&*risks).zip(&sets.rows).enumerate().rev()
+        {
+            let total = carried + term;
+            out[i] += total * risk;
+            carried = carry(sets, carries, entry, total);
         }
-        sets.rows.iter().zip(&*buffer).for_each(|(&i, exposure)| out[i] += exposure);
     }
 }
 

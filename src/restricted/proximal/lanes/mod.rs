@@ -19,8 +19,6 @@ const LEAST_ACTIVE: usize = 24;
 const LEAST_DENSE: usize = 100;
 /// Dense x with more rows for each of them is not worth a copy.
 pub const MOST_DENSE_ROWS: usize = 10;
-/// A batch that takes more rounds is too far from quadratic for this method.
-const MOST_ROUNDS: usize = 60;
 
 pub struct InLanes {
     is_possible: bool,
@@ -105,7 +103,7 @@ impl InLanes {
         drop(starts);
         let mut rows = Rows::new(surface.loss, &model, &last, intercepts, context)?;
         let budget = |active: Extent| OVERRUN * active.lambdas_with_hessian(LANES);
-        let limits = Limits { budget: &budget, max_rounds: max_steps.min(MOST_ROUNDS) };
+        let limits = Limits { budget: &budget, max_rounds: max_steps };
         let refined = refine(&model, &mut rows, &mut beta, limits, &mut self.scratch, context)?;
 
         let solved = refined.solved.min(goals.len());
