@@ -1,5 +1,6 @@
-//! Exponentials and logarithms without branches or calls, so that loops over them vectorise. They
-//! use no fused operation, and so give the same bits on every processor.
+//! Exponentials and logarithms without branches or calls, so that loops over them vectorise. Every
+//! operation is exactly rounded, so they give the same bits on every processor. Call them within
+//! `vectorized`, where a fused multiply-add is one instruction.
 
 use std::f64::consts::{LN_2, LOG2_E, SQRT_2};
 
@@ -36,20 +37,20 @@ const ATANH_SERIES: [f64; 10] = {
 fn polynomial<const N: usize>(coefficients: [f64; N], x: f64) -> f64 {
     let (mut even, mut odd) = (coefficients[N - 2], coefficients[N - 1]);
     for k in (0..N / 2 - 1).rev() {
-        even = even * (x * x) + coefficients[2 * k];
-        odd = odd * (x * x) + coefficients[2 * k + 1];
+        even = even.mul_add(x * x, coefficients[2 * k]);
+        odd = odd.mul_add(x * x, coefficients[2 * k + 1]);
     }
-    even + odd * x
+    odd.mul_add(x, even)
 }
 
 /// `(eˣ, eˣ − 1)`
 #[inline(always)]
 pub fn exp_and_expm1(x: f64) -> (f64, f64) {
-    let rounded = x * LOG2_E + ROUNDER;
+    let rounded = x.mul_add(LOG2_E, ROUNDER);
     let k = rounded - ROUNDER;
-    let r = (x - k * LN_2_HEAD) - k * LN_2_TAIL;
+    let r = k.mul_add(-LN_2_TAIL, k.mul_add(-LN_2_HEAD, x));
     let power = f64::from_bits((rounded.to_bits() << FRACTION_BITS).wrapping_add(1f64.to_bits()));
-    let excess = power * (r + r * r * polynomial(EXP_SERIES, r));
+    let excess = power * (r * r).mul_add(polynomial(EXP_SERIES, r), r);
     let (exp, expm1) =
         if x < EXPONENTS.0 { (0.0, -1.0) } else { (excess + power, excess + (power - 1.0)) };
     if x > EXPONENTS.1 { (f64::INFINITY, f64::INFINITY) } else { (exp, expm1) }
@@ -67,7 +68,7 @@ fn ln_of_sum(base: f64, x: f64) -> f64 {
     let power = f64::from_bits(exponent << FRACTION_BITS);
     let k = f64::from_bits(ROUNDER.to_bits() + exponent) - (ROUNDER + (f64::MAX_EXP - 1) as f64);
     let s = (x + (base - power)) / (x + (base + power));
-    k * LN_2 + 2.0 * (s + s * (s * s) * polynomial(ATANH_SERIES, s * s))
+    k.mul_add(LN_2, 2.0 * (s * (s * s)).mul_add(polynomial(ATANH_SERIES, s * s), s))
 }
 
 #[inline(always)]

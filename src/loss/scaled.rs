@@ -169,8 +169,8 @@ impl ScaledLoss {
                 #[inline(always)]
                 || {
                     for (fit, &inverse) in fits.iter_mut().zip(&self.inverse_roots[rows.clone()]) {
-                        *fit =
-                            if inverse > 0.0 { unit * (*fit * inverse + intercept) } else { 0.0 };
+                        let eta = unit * (*fit * inverse + intercept);
+                        *fit = if inverse > 0.0 { eta } else { 0.0 };
                     }
                     fits.iter_mut()
                         .zip(offset.unwrap_or_default())

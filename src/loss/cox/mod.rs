@@ -116,6 +116,13 @@ struct State {
     hazards: Vec<[f64; 2]>,
 }
 
+fn take_logarithms(values: &mut [f64]) {
+    vectorized(
+        #[inline(always)]
+        || values.iter_mut().for_each(|value| *value = ln(*value)),
+    );
+}
+
 fn lock(state: &Mutex<State>) -> MutexGuard<'_, State> {
     state.lock().unwrap_or_else(PoisonError::into_inner)
 }
@@ -149,13 +156,10 @@ impl Cox {
     pub fn add_log_hazards(&self, eta: &[f64], out: &mut Vec<f64>) {
         let mut state = lock(&self.state);
         self.update(&mut state, eta);
-        out.extend(
-            state
-                .hazards
-                .iter()
-                .enumerate()
-                .map(|(t, hazard)| ln(hazard[SURVIVING]) - state.risks.log_unit(t)),
-        );
+        let first = out.len();
+        out.extend(state.hazards.iter().map(|hazard| hazard[SURVIVING]));
+        take_logarithms(&mut out[first..]);
+        out[first..].iter_mut().enumerate().for_each(|(t, log)| *log -= state.risks.log_unit(t));
     }
 
     /// Brings `state` to these η, and returns the part of the loss that has no logarithm.
@@ -187,10 +191,7 @@ impl Loss for Cox {
         let shortfall = self.update(state, eta);
         expected.fill(0.0);
         state.risks.add_exposures(&self.sets, &state.hazards, expected);
-        vectorized(
-            #[inline(always)]
-            || state.denominators.iter_mut().for_each(|sum| *sum = ln(*sum)),
-        );
+        take_logarithms(&mut state.denominators);
         for ((out, event), expected) in eta.iter_mut().zip(&self.events).zip(expected) {
             *out = event - *expected;
         }

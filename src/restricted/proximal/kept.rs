@@ -10,7 +10,7 @@ use crate::restricted::WorkingSet;
 use crate::solver::{Form, Goal, Groups, Method, Route, Solver, Stage, Steps};
 
 /// What a step cuts the error to with a Hessian that is good enough, and with one that is of no use.
-const GOOD_CONTRACTION: f64 = 0.03;
+const GOOD_CONTRACTION: f64 = 0.015;
 const POOR_CONTRACTION: f64 = 0.5;
 /// The model is solved to this share of the error, and at best to this share of the tolerance.
 const MODEL_ACCURACY: f64 = 2e-3;
@@ -24,8 +24,10 @@ const CAUTION_DECAY: f64 = 2.0;
 const MOST_CAUTION: f64 = 1e4;
 /// Every row keeps some curvature, so that no column becomes constant.
 const LEAST_DAMPING: f64 = 1e-30;
-/// How many of their own spacings three solutions, and two, may be extrapolated by.
-const QUADRATIC_AHEAD: f64 = 2.5;
+/// The most solutions that a new λ is extrapolated from.
+pub const EXTRAPOLATED: usize = 4;
+/// How many of their own spacings so many solutions, and two, may be extrapolated by.
+const CURVED_AHEAD: f64 = 2.5;
 const LINEAR_AHEAD: f64 = 8.0;
 
 /// With this many rows per slope, a factor for each λ under way costs next to nothing.
@@ -265,16 +267,17 @@ fn extrapolate(scene: &Scene, earlier: &[Search], goal: &Goal) -> Option<(Vec<f6
     let mut points: Vec<(f64, &Iterate)> = solved
         .chain(under_way)
         .rev()
-        .take(3)
+        .take(EXTRAPOLATED)
         .map(|(level, point)| (level.lambda().ln(), point))
         .collect();
     let at = goal.level.lambda().ln();
     let ahead = |k: usize| {
         Some((points[0].0 - at) / (points.get(k)?.0 - points[k - 1].0)).filter(|&ahead| ahead > 0.0)
     };
-    let first = ahead(1).filter(|&ahead| ahead <= LINEAR_AHEAD)?;
-    let is_near = ahead(2).is_some_and(|second| first.max(second) <= QUADRATIC_AHEAD);
-    points.truncate(if is_near { 3 } else { 2 });
+    ahead(1).filter(|&ahead| ahead <= LINEAR_AHEAD)?;
+    let near =
+        (1..points.len()).take_while(|&k| ahead(k).is_some_and(|ahead| ahead <= CURVED_AHEAD));
+    points.truncate(1 + near.count().max(1));
     let lagrange = |k: usize| {
         let others = points.iter().enumerate().filter(|other| other.0 != k);
         others.map(|(_, other)| (at - other.0) / (points[k].0 - other.0)).product::<f64>()

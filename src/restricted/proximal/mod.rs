@@ -17,7 +17,7 @@ use std::sync::Arc;
 
 use divergence::Watch;
 use iterate::{Iterate, Surface};
-use kept::KeptHessian;
+use kept::{EXTRAPOLATED, KeptHessian};
 use lanes::{InLanes, MOST_DENSE_ROWS};
 use search::Search;
 
@@ -222,8 +222,7 @@ impl<'a> ProximalNewton<'a> {
                 diverging,
             });
         }
-        // Three are enough to extrapolate from, once a batch has been judged.
-        self.known.drain(..self.known.len().saturating_sub(betas.len() + 3));
+        self.known.drain(..self.known.len().saturating_sub(betas.len() + EXTRAPOLATED));
         let derivatives = match all && !set.is_whole() {
             true => {
                 Derivatives::Residuals(self.surface.design.clone(), self.residuals(set, betas)?)
