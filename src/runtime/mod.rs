@@ -77,10 +77,6 @@ impl fmt::Debug for Runtime {
     }
 }
 
-pub(crate) fn tune(name: &str, default: f64) -> f64 {
-    std::env::var(name).map_or(default, |v| v.parse().unwrap())
-}
-
 /// Cuts `range` into consecutive pieces of at most `size`.
 pub(crate) fn pieces(range: Range<usize>, size: usize) -> impl Iterator<Item = Range<usize>> {
     let (end, size) = (range.end, size.max(1));

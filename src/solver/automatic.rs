@@ -65,9 +65,7 @@ impl Automatic {
             (false, true) => active.columns >= LEAST_DENSE.max(active.rows),
             (false, false) => true,
         };
-        is_large
-            && crate::runtime::tune("LANES", 1.0) > 0.0
-            && self.lanes.cost(active) < self.newton_costs(batch, count)(active)
+        is_large && self.lanes.cost(active) < self.newton_costs(batch, count)(active)
     }
 
     /// The attempts in lanes; none if they do not apply or pay, or solve nothing.

@@ -30,7 +30,7 @@ pub struct InLanes {
 impl InLanes {
     pub fn new(solver: Solver) -> Self {
         Self {
-            is_possible: solver.is_default() && crate::runtime::tune("LANES", 1.0) > 0.0,
+            is_possible: solver.is_default(),
             is_wanted: false,
             scratch: Scratch::default(),
             forecast: Forecast::default(),

@@ -256,9 +256,7 @@ impl LaneLoss for Rows<'_> {
     }
 
     fn reduction(&self, _: usize, error: f64) -> f64 {
-        error.clamp(
-            if self.loss.couples_rows() { crate::runtime::tune("CR", 0.1) } else { REDUCTIONS.0 },
-            REDUCTIONS.1,
-        )
+        error
+            .clamp(if self.loss.couples_rows() { REDUCTIONS.1 } else { REDUCTIONS.0 }, REDUCTIONS.1)
     }
 }
