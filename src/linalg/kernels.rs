@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use pulp::{Arch, Simd};
 
-use super::Matrix;
+use super::{LINE, Matrix};
 
 /// The widest instruction set of this processor, unless `ELNET_RS_SIMD` (`avx2` or `scalar`) holds
 /// it lower, which lets one machine test them all.
@@ -191,6 +191,35 @@ pub fn dot_columns_with<'a, S: Simd>(
     }
     for (&j, out) in rest.iter().zip(rest_outs) {
         *out = dot_with(simd, column(j), x);
+    }
+}
+
+/// `out = A x`, from the lower triangle of a symmetric A, which is fetched once.
+#[pulp::with_simd(symmetric_product = arch())]
+#[inline(always)]
+pub fn symmetric_product_with<'a, S: Simd>(
+    simd: S,
+    lower: &'a Matrix,
+    x: &'a [f64],
+    out: &'a mut [f64],
+) {
+    out.fill(0.0);
+    for first in (0..x.len()).step_by(LINE) {
+        let end = x.len().min(first + LINE);
+        for j in first..end {
+            let column = &lower.col(j)[..end];
+            out[j] += column[j] * x[j];
+            for i in j + 1..end {
+                out[i] += column[i] * x[j];
+                out[j] += column[i] * x[i];
+            }
+        }
+        if end < x.len() {
+            let below: [_; LINE] = from_fn(|k| &lower.col(first + k)[end..]);
+            let dots = dot_group(simd, below, &x[end..]);
+            out[first..end].iter_mut().zip(dots).for_each(|(out, dot)| *out += dot);
+            add_group(simd, below, from_fn(|k| x[first + k]), &mut out[end..]);
+        }
     }
 }
 

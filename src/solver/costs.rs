@@ -1,6 +1,7 @@
 //! Rough times, in nanoseconds, of the ways to solve on many columns. They were fitted to
 //! measurements, and only their ratios matter. No clock is ever read, so results can be repeated.
 
+use super::Steps;
 use crate::linalg::{LANES, LaneColumns};
 
 /// What one λ costs per entry of a factor's square: several rounds, each with solves and updates.
@@ -18,6 +19,8 @@ const NEWTON_STEPS: usize = 5;
 const HESSIAN_LIFETIME: usize = 4;
 /// So many dense entries stay in cache, with their Gram matrix and its factor.
 const CACHED: usize = 1 << 19;
+/// A sweep for the multinomial also follows each row's mean.
+const CLASSES_SLOWDOWN: usize = 2;
 /// Evaluating a loss other than squared error in one row.
 const ROW: usize = 12;
 
@@ -69,15 +72,16 @@ impl Extent {
         count * (5 * self.visits() + 150 * self.columns + 16 * self.rows)
     }
 
-    /// The same for another loss, with its line search and each lane's own Hessian.
-    pub fn lane_newton_steps(self, count: usize) -> usize {
-        2 * self.lane_gradients(count) + count * LANES * ROW * self.rows
+    /// Proximal Newton in lanes, with its line search and each lane's own Hessian.
+    pub fn lane_newton(self, Steps { outer, inner }: Steps) -> usize {
+        let sweeps = self.sweeps(inner) * if self.outputs > 1 { CLASSES_SLOWDOWN } else { 1 };
+        sweeps + 2 * self.lane_gradients(outer) + outer * LANES * ROW * self.rows
     }
 
-    /// Proximal Newton with a kept Hessian and its factor, for so many λ.
-    pub fn lambdas_with_hessian(self, count: usize) -> usize {
-        let reads = self.side().pow(2) + self.entries / 2;
-        let reads = if self.is_dense && self.entries < CACHED { reads / 2 } else { reads };
+    /// Proximal Newton with a kept Hessian and its factor, for so many λ. Its gradients read so many `entries`.
+    pub fn lambdas_with_hessian(self, count: usize, entries: usize) -> usize {
+        let reads = self.side().pow(2) + (self.entries + entries) / 4;
+        let reads = if self.is_dense && entries < CACHED { reads / 2 } else { reads };
         let step = reads + self.row_space_products() + ROW * self.rows;
         count * (NEWTON_STEPS * step + self.new_factor() / HESSIAN_LIFETIME)
     }
@@ -90,6 +94,11 @@ impl Extent {
     /// Newton rounds for so many λ, given a factor.
     pub fn lambdas_with_factor(self, count: usize) -> usize {
         count * (FACTOR_READS * self.side().pow(2) + 2 * self.row_space_products())
+    }
+
+    /// Whether dense columns stay in cache with their Gram matrix, where no sweeps can match a factor.
+    pub fn suits_factor(self) -> bool {
+        self.entries < CACHED && self.row_space_products() == 0
     }
 
     /// What one solve reads of the columns, if there are too many for a Gram matrix to stand in.

@@ -36,6 +36,12 @@ pub struct Iterate {
 }
 
 impl Surface<'_> {
+    /// The entries of x in the working set.
+    pub fn entries(&self, set: &WorkingSet) -> usize {
+        let dense = self.columns.n_rows() * set.columns_of_x().len();
+        self.columns.sparse().map_or(dense, |z| z.values.len())
+    }
+
     /// The slopes of all `betas`, a column for each of their outputs.
     fn slopes(set: &WorkingSet, betas: &[&[f64]]) -> Mat<f64> {
         let outputs = set.outputs;

@@ -90,7 +90,8 @@ impl<'a> KeptHessian<'a> {
             return 0.0;
         }
         let (n, outputs) = (scene.surface.columns.n_rows() as f64, scene.set.outputs as f64);
-        let (entries, width) = (entries(scene) as f64, self.window(scene).0 as f64);
+        let (entries, width) =
+            (scene.surface.entries(scene.set) as f64, self.window(scene).0 as f64);
         let slopes = self.model.as_ref().map_or(0, Model::len) as f64;
         let per_entry = if width * outputs > 1.0 { 1.5 } else { VECTOR_COST };
         let pass = outputs * (2.0 * per_entry * entries + ROW_COST * n)
@@ -196,8 +197,10 @@ impl<'a> KeptHessian<'a> {
     /// How many λ may be under way, and how many may join them in one pass.
     pub fn window(&self, scene: &Scene) -> (usize, usize) {
         let is_tall = scene.surface.columns.n_rows() >= TALL * scene.set.terms.len();
-        let fitting =
-            WINDOWS.iter().find(|window| entries(scene) <= window.0).map_or(1, |window| window.1);
+        let fitting = WINDOWS
+            .iter()
+            .find(|window| scene.surface.entries(scene.set) <= window.0)
+            .map_or(1, |window| window.1);
         let width = if is_tall { fitting.div_ceil(scene.set.outputs) } else { 1 };
         (width, width.div_ceil(PASSES))
     }
@@ -244,12 +247,6 @@ impl<'a> KeptHessian<'a> {
             Outcome::Refused => self.wasted += 1.0,
         }
     }
-}
-
-/// The entries of x in the working set.
-fn entries(scene: &Scene) -> usize {
-    let columns = &scene.surface.columns;
-    columns.sparse().map_or(columns.n_rows() * scene.set.columns_of_x().len(), |z| z.values.len())
 }
 
 fn centre<'c>(base: &'c Iterate, moved: &'c Option<(Vec<f64>, Vec<f64>)>) -> Centre<'c> {

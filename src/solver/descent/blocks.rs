@@ -19,6 +19,8 @@ type Double = Lanes<f64>;
 /// Steps of the power method for a block's largest curvature. A proximal step descends as long as
 /// its bound is over half of that.
 const POWER_STEPS: usize = 4;
+/// Where steps cost no pass over the rows. Dense columns need them: their signs are anyone's guess.
+const LOCAL_POWER_STEPS: usize = 12;
 /// The bound is this share of the way from the mean curvature to the largest. Such longer steps still
 /// descend, and serve the flatter directions better.
 const TOWARDS_LARGEST: f32 = 0.7;
@@ -67,7 +69,7 @@ pub fn curvature_bound<S: Simd>(
     let start = |k: usize| Lanes::splat(f32::from(scramble(k as u64) as u8) / 256.0 - 0.25);
     let mut vector: Vec<Single> = (0..span.len()).map(start).collect();
     let (mut image, mut length) = (vector.clone(), one);
-    for _ in 0..POWER_STEPS {
+    for _ in 0..if operator.is_local(&span) { LOCAL_POWER_STEPS } else { POWER_STEPS } {
         let mut squares = tiny;
         for &entry in &image {
             squares = squares.add_product(simd, entry, entry);

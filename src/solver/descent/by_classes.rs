@@ -61,10 +61,6 @@ pub fn by_classes_with<'a, S: Simd>(
 }
 
 impl Operator for ByClasses<'_> {
-    fn sweeps_per_map(&self) -> usize {
-        2
-    }
-
     #[inline(always)]
     fn diagonal(&self, k: usize) -> Single {
         self.diagonals[k]

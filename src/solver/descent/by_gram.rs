@@ -125,10 +125,6 @@ impl ByGram {
 }
 
 impl Operator for ByGram {
-    fn sweeps_per_map(&self) -> usize {
-        1
-    }
-
     #[inline(always)]
     fn diagonal(&self, _: usize) -> Single {
         Lanes::splat(1.0)

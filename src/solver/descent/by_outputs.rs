@@ -21,10 +21,6 @@ impl<O> ByOutputs<O> {
 impl<O: Operator> Operator for ByOutputs<O> {
     const COUPLES_BLOCKS: bool = false;
 
-    fn sweeps_per_map(&self) -> usize {
-        self.0[0].sweeps_per_map()
-    }
-
     fn run_of(&self, k: usize) -> usize {
         self.0[0].run_of(self.split(k).1)
     }

@@ -15,7 +15,7 @@ use super::panels::{Classes, OneOutput, by_panels, narrowed};
 use super::set_up::set_up;
 use super::shifts::whole_columns;
 use super::survey::{Scope, Survey};
-use super::sweeps::Sweeps;
+use super::sweeps::{Plan, Sweeps};
 use crate::solver::Goal;
 
 use crate::error::Result;
@@ -27,7 +27,10 @@ use crate::runtime::Context;
 use crate::solver::costs::Extent;
 
 /// Sweeps after which a new gradient is worth having anyway.
-const SWEEPS_PER_ROUND: usize = 300;
+pub(super) const SWEEPS_PER_ROUND: usize = 300;
+/// In one fixed order, dense columns with a common factor take far more sweeps than this (Lee and
+/// Wright, IMA J. Numer. Anal. 39, 2019). What is slow in one order is not so in another.
+const SWEEPS_IN_ONE_ORDER: usize = 36;
 
 /// In each lane: minimise `−gradient·d + ½ dᵀHd + penalty(β + d)` over the step d from the slopes β.
 ///
@@ -63,6 +66,8 @@ pub(crate) struct Scratch {
     anderson: Anderson,
     /// Dense columns in single precision.
     copy: Vec<f32>,
+    /// Whether sweeps in one order have proved slow on them.
+    needs_two_orders: bool,
     /// That of the model's columns, if it should serve for squared error.
     pub(super) gram: Option<SparseGram>,
 }
@@ -140,7 +145,13 @@ impl<'m> LaneModel<'m> {
         let extent = Extent::of(self.columns, &places);
         context.check()?;
 
-        let Scratch { anderson, copy, gram } = scratch;
+        let Scratch { anderson, copy, needs_two_orders, gram } = scratch;
+        let plan = match self.columns {
+            LaneColumns::Dense(..) if !*needs_two_orders => {
+                Plan { orders: 1, most: SWEEPS_IN_ONE_ORDER }
+            }
+            _ => Plan { orders: if gram.is_some() { 1 } else { 2 }, most: SWEEPS_PER_ROUND },
+        };
         let descent = Descent {
             model: self,
             start,
@@ -148,6 +159,7 @@ impl<'m> LaneModel<'m> {
             spans: &spans,
             has_classes,
             reduction,
+            plan,
             anderson,
             context,
         };
@@ -155,6 +167,7 @@ impl<'m> LaneModel<'m> {
             LaneColumns::Dense(z, _) => descent.on_dense(z, &places, curvature, copy),
             LaneColumns::Sparse(z, _) => descent.on_sparse(z, &places, curvature, gram.as_ref()),
         }?;
+        *needs_two_orders |= sweeps >= plan.most;
         Ok(Progress { sweeps, cost: extent.sweeps(sweeps) + extent.lane_gradients(1) })
     }
 
@@ -195,6 +208,7 @@ pub(super) struct Descent<'d> {
     pub spans: &'d [Range<usize>],
     pub has_classes: bool,
     pub reduction: f64,
+    plan: Plan,
     anderson: &'d mut Anderson,
     pub context: &'d Context,
 }
@@ -292,7 +306,7 @@ impl Descent<'_> {
             sweeps.shifts = whole_columns(&places, self.model.columns.outputs());
             sweeps.shifts.retain(|column| !self.model.terms[places[column[0]]].is_unpenalised());
         }
-        let (steps, count) = sweeps.run(operator, SWEEPS_PER_ROUND, self.anderson, self.context)?;
+        let (steps, count) = sweeps.run(operator, self.plan, self.anderson, self.context)?;
         vectorized(
             #[inline(always)]
             || self.take_steps(&sweeps, &steps, &units),

@@ -24,9 +24,6 @@ pub trait Operator {
     /// Whether H has entries off the diagonal within a block.
     const COUPLES_BLOCKS: bool = true;
 
-    /// How many sweeps, each in its own order, make the map that is accelerated.
-    fn sweeps_per_map(&self) -> usize;
-
     /// A name for the coordinates that stay with k when the order changes.
     fn run_of(&self, k: usize) -> usize {
         k / RUN
@@ -206,10 +203,6 @@ impl<C> ByRows<C> {
 }
 
 impl<C: Curvature> Operator for ByRows<C> {
-    fn sweeps_per_map(&self) -> usize {
-        2
-    }
-
     #[inline(always)]
     fn diagonal(&self, k: usize) -> Single {
         self.curvature.diagonal(k)

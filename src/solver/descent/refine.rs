@@ -2,7 +2,7 @@
 //! squared error that is iterative refinement, and for other losses it is proximal Newton.
 
 use super::WHAT;
-use super::model::{Curvature, LaneModel, Scratch, Start};
+use super::model::{Curvature, LaneModel, SWEEPS_PER_ROUND, Scratch, Start};
 use super::survey::{Scope, survey};
 use crate::certificate::Judge;
 use crate::error::Result;
@@ -13,6 +13,7 @@ use crate::solver::Steps;
 use crate::solver::costs::Extent;
 
 /// Rounds without a new lowest error, after which the problem is taken to be too ill-conditioned.
+/// One that used all its sweeps counts for half of them.
 const PATIENCE: usize = 4;
 /// Below this KKT error, rounds leave out the slopes whose gradient is under this share of its
 /// threshold. The last round looks at all again.
@@ -83,7 +84,7 @@ pub(crate) fn refine(
         let gives_up = worst.is_infinite()
             || spent > (limits.budget)(active)
             || steps.outer == limits.max_rounds
-            || stalled == PATIENCE;
+            || stalled >= PATIENCE;
         if worst <= 1.0 || gives_up {
             if std::mem::replace(&mut looks_at_all, true) {
                 let solved = survey.excess.0.iter().take_while(|&&excess| excess <= 1.0).count();
@@ -106,7 +107,8 @@ pub(crate) fn refine(
 
         steps += Steps { outer: 1, inner: progress.sweeps };
         spent += progress.cost;
-        (lowest, stalled) = if worst < lowest { (worst, 0) } else { (lowest, stalled + 1) };
+        let effort = if progress.sweeps >= SWEEPS_PER_ROUND { PATIENCE / 2 } else { 1 };
+        (lowest, stalled) = if worst < lowest { (worst, 0) } else { (lowest, stalled + effort) };
         if looks_at_all {
             near = narrower.map(|scope| {
                 let slopes = scope.slopes();

@@ -52,7 +52,8 @@ impl LaneLoss for Quadratic<'_> {
 impl Refinement {
     /// The likely cost of a batch with these `active` columns.
     pub fn cost(&self, active: Extent) -> usize {
-        active.sweeps(self.forecast.steps.inner) + active.lane_gradients(self.forecast.steps.outer)
+        let steps = self.forecast.steps(active);
+        active.sweeps(steps.inner) + active.lane_gradients(steps.outer)
     }
 
     /// Solves the batch's untried goals, each with the steps that they shared. If it gives up, it

@@ -35,6 +35,14 @@ const TOLERATED_RISE: f32 = 1e-2;
 /// Entries visited between two looks at Ctrl-C.
 const ENTRIES_PER_CHECK: usize = 1 << 20;
 
+#[derive(Clone, Copy)]
+pub struct Plan {
+    /// How many sweeps, each in its own order, make the map that is accelerated.
+    pub orders: usize,
+    /// About the most sweeps to take.
+    pub most: usize,
+}
+
 /// One coordinate's objective, but for the Hessian, in terms of its step.
 #[derive(Clone, Copy, Zeroable)]
 pub struct Coordinate {
@@ -63,15 +71,15 @@ pub struct Sweeps {
 }
 
 impl Sweeps {
-    /// The step, and the number of sweeps: about `most` if it did not settle.
+    /// The step, and the number of sweeps.
     pub fn run(
         &self,
         operator: impl Operator,
-        most: usize,
+        plan: Plan,
         anderson: &mut Anderson,
         context: &Context,
     ) -> Result<(Vec<Single>, usize)> {
-        run(self, operator, most, anderson, context)
+        run(self, operator, plan, anderson, context)
     }
 
     /// The coordinates in no block. Each is a stop of a sweep, and so is each block after them.
@@ -170,8 +178,13 @@ impl Sweeps {
     }
 }
 
-/// The stops of each sweep in the map that is accelerated. Each sweep has its own shuffled order.
-fn schedule(sweeps: &Sweeps, operator: &impl Operator, costs: &[usize]) -> Vec<Vec<usize>> {
+/// The stops of so many sweeps, each in its own shuffled order.
+fn schedule(
+    sweeps: &Sweeps,
+    operator: &impl Operator,
+    costs: &[usize],
+    orders: usize,
+) -> Vec<usize> {
     let (stops, mean) = (
         (0..costs.len()).collect::<Vec<_>>(),
         costs.iter().sum::<usize>().div_ceil(costs.len().max(1)),
@@ -181,9 +194,9 @@ fn schedule(sweeps: &Sweeps, operator: &impl Operator, costs: &[usize]) -> Vec<V
     let shuffled = |sweep: usize| {
         runs.sort_by_cached_key(|run| scramble((run[0] + (sweep << 24)) as u64));
         let longest = if sweep == 0 { usize::MAX } else { LONG * mean };
-        runs.concat().into_iter().filter(|&stop| costs[stop] <= longest).collect()
+        runs.concat().into_iter().filter(move |&stop| costs[stop] <= longest)
     };
-    (0..operator.sweeps_per_map()).map(shuffled).collect()
+    (0..orders).flat_map(shuffled).collect()
 }
 
 #[pulp::with_simd(run = arch())]
@@ -192,7 +205,7 @@ fn run_with<'a, S: Simd, O: Operator>(
     simd: S,
     sweeps: &'a Sweeps,
     operator: O,
-    most: usize,
+    plan: Plan,
     anderson: &'a mut Anderson,
     context: &'a Context,
 ) -> Result<(Vec<Single>, usize)> {
@@ -200,7 +213,7 @@ fn run_with<'a, S: Simd, O: Operator>(
     let (singles, stops) = (sweeps.singles(), sweeps.singles() + sweeps.blocks.len());
     let cost = |stop| sweeps.span(stop).map(|k| operator.cost(k)).sum();
     let costs: Vec<usize> = (0..stops).map(cost).collect();
-    let schedule = schedule(sweeps, &operator, &costs).concat();
+    let schedule = schedule(sweeps, &operator, &costs, plan.orders);
     let mut room = zeros(sweeps.blocks.iter().map(|b| b.span.len()).max().unwrap_or(0), WHAT)?;
     anderson.restart(len)?;
     let (mut steps, mut input, mut safe) =
@@ -230,7 +243,7 @@ fn run_with<'a, S: Simd, O: Operator>(
                 }
             }
             anderson.record(simd, &mut input, &steps)?;
-            count += operator.sweeps_per_map();
+            count += plan.orders;
             if sweeps.is_settled(simd, anderson.displacement()) {
                 return Ok((steps, count));
             }
@@ -241,7 +254,7 @@ fn run_with<'a, S: Simd, O: Operator>(
         for (safe, &step) in safe.iter_mut().zip(&steps) {
             *safe = step.where_above(simd, gain, least_gain, *safe);
         }
-        if count >= most {
+        if count >= plan.most {
             return Ok((safe, count));
         }
         anderson.extrapolate(simd, &mut steps);

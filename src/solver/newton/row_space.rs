@@ -6,7 +6,7 @@
 use super::{ALWAYS_FACTOR, DEPENDENT, Solved, System, factoring_cost};
 use crate::error::{Error, Result};
 use crate::hessian::Hessian;
-use crate::linalg::kernels::{axpy, dot};
+use crate::linalg::kernels::symmetric_product;
 use crate::linalg::{Cholesky, Matrix, add_gram, conjugate_gradients};
 use crate::runtime::pieces;
 use crate::storage::Pick;
@@ -115,12 +115,8 @@ impl RowSpace {
             && self.wasted < cost
         {
             let apply = |v: &[f64], _: &[f64], out: &mut [f64]| {
-                out.copy_from_slice(v);
-                for j in 0..n {
-                    let column = &self.sum.col(j)[j..];
-                    out[j] += self.scale * dot(column, &v[j..]);
-                    axpy(self.scale * v[j], &column[1..], &mut out[j + 1..]);
-                }
+                symmetric_product(&self.sum, v, out);
+                out.iter_mut().zip(v).for_each(|(out, v)| *out = v + self.scale * *out);
                 system.hessian.context.check()
             };
             let outcome =

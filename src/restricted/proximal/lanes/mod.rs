@@ -12,7 +12,7 @@ use crate::linalg::{CentredDense, LANES, LaneColumns, apart, side_by_side};
 use crate::penalty::Blocks;
 use crate::restricted::WorkingSet;
 use crate::solver::descent::{Forecast, LaneModel, Limits, OVERRUN, Scratch, refine, starts};
-use crate::solver::{Attempt, Extent, Goal, Point, Route, Solver, Steps, Trail};
+use crate::solver::{Attempt, Extent, Goal, Point, Route, Solver, Trail};
 
 /// With fewer slopes off 0, on sparse x and on dense, a factor costs next to nothing.
 const LEAST_ACTIVE: usize = 24;
@@ -48,16 +48,17 @@ impl InLanes {
             return;
         };
         let (columns, slopes) = (columns.with_outputs(set.outputs), &beta[set.intercepts..]);
-        let (active, Steps { outer, inner }) =
-            (Extent::active(columns, slopes.iter().copied()), self.forecast.steps);
+        let active = Extent::active(columns, slopes.iter().copied());
         let pays = columns.fits_in(beta.len(), &surface.design.context)
-            && active.sweeps(inner) + active.lane_newton_steps(outer)
-                < active.lambdas_with_hessian(LANES);
+            && active.lane_newton(self.forecast.steps(active))
+                < active.lambdas_with_hessian(LANES, surface.entries(set));
         self.is_wanted = pays
             && match columns {
                 LaneColumns::Sparse(..) => active.columns >= LEAST_ACTIVE,
                 LaneColumns::Dense(..) => {
-                    !surface.loss.couples_rows()
+                    // Blocks and classes make a factor dearer.
+                    let is_plain = set.outputs == 1 && set.blocks.is_empty();
+                    !(surface.loss.couples_rows() || is_plain && active.suits_factor())
                         && active.columns >= LEAST_DENSE.max(active.rows / MOST_DENSE_ROWS)
                 }
             };
@@ -102,7 +103,8 @@ impl InLanes {
         let intercepts = std::array::from_fn(|lane| starts[lane][..first].to_vec());
         drop(starts);
         let mut rows = Rows::new(surface.loss, &model, &last, intercepts, context)?;
-        let budget = |active: Extent| OVERRUN * active.lambdas_with_hessian(LANES);
+        let budget =
+            |active: Extent| OVERRUN * active.lambdas_with_hessian(LANES, surface.entries(set));
         let limits = Limits { budget: &budget, max_rounds: max_steps };
         let refined = refine(&model, &mut rows, &mut beta, limits, &mut self.scratch, context)?;
 

@@ -202,12 +202,6 @@ impl<F: Fits> ByPanels<'_, F> {
 }
 
 impl<F: Fits> Operator for ByPanels<'_, F> {
-    /// In one fixed order, columns with a common factor take far more sweeps (Lee and Wright, IMA J.
-    /// Numer. Anal. 39, 2019). What is slow in one order is not so in another.
-    fn sweeps_per_map(&self) -> usize {
-        2
-    }
-
     fn run_of(&self, k: usize) -> usize {
         self.panels[k].0.start
     }
