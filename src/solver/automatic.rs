@@ -48,9 +48,9 @@ impl Automatic {
     ) -> impl Fn(Extent) -> usize + use<'h> {
         let has_factor = self.active_set.newton.form() != Form::MatrixFree && !self.wants_batches;
         let (context, has_blocks) = (&batch.quadratic.hessian.context, batch.has_blocks());
-        let forecast = self.lanes.forecast;
+        let sweeps = self.lanes.forecast.steps.inner;
         move |active| match (context.affords(active.side(), active.side()), has_factor) {
-            _ if has_blocks => active.lambdas_with_blocks(count, forecast.steps(active).inner),
+            _ if has_blocks => active.lambdas_with_blocks(count, sweeps),
             (false, _) => active.sweeps(MOST_SWEEPS),
             (true, true) => active.lambdas_with_factor(count),
             (true, false) => {

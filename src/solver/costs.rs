@@ -80,7 +80,7 @@ impl Extent {
 
     /// Proximal Newton with a kept Hessian and its factor, for so many λ. Its gradients read so many `entries`.
     pub fn lambdas_with_hessian(self, count: usize, entries: usize) -> usize {
-        let reads = self.side().pow(2) + (self.entries + entries) / 4;
+        let reads = self.side().pow(2) + (self.entries + entries * self.outputs) / 4;
         let reads = if self.is_dense && entries < CACHED { reads / 2 } else { reads };
         let step = reads + self.row_space_products() + ROW * self.rows;
         count * (NEWTON_STEPS * step + self.new_factor() / HESSIAN_LIFETIME)

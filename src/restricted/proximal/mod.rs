@@ -139,7 +139,7 @@ impl<'a> ProximalNewton<'a> {
                     iterate,
                     diverging: Vec::new(),
                 }));
-                self.lanes.consider(&self.surface, set, &last.point.beta);
+                self.lanes.consider(&self.surface, set, &last.point);
                 return Ok(attempts);
             }
         }
@@ -161,7 +161,7 @@ impl<'a> ProximalNewton<'a> {
             Attempt { point, steps, route, exact_to }
         });
         let attempts: Vec<Attempt> = attempts.collect();
-        self.lanes.consider(&self.surface, set, &attempts[attempts.len() - 1].point.beta);
+        self.lanes.consider(&self.surface, set, &attempts[attempts.len() - 1].point);
         Ok(attempts)
     }
 

@@ -11,6 +11,7 @@ mod blocks;
 mod by_classes;
 mod by_gram;
 mod by_outputs;
+mod common_factor;
 mod factors;
 mod forecast;
 mod grouped;

@@ -8,6 +8,7 @@ use pulp::Simd;
 use super::by_classes::by_classes;
 use super::by_gram::{ByGram, SparseGram};
 use super::by_outputs::ByOutputs;
+use super::common_factor::has_common_factor;
 use super::grouped::join_blocks;
 use super::operator::{ByRows, Operator, RowWeights, Uniform, Weighted, row_weights};
 use super::order::{are_twins, arrange, scramble};
@@ -15,7 +16,7 @@ use super::panels::{Classes, OneOutput, by_panels, narrowed};
 use super::set_up::set_up;
 use super::shifts::whole_columns;
 use super::survey::{Scope, Survey};
-use super::sweeps::{Plan, Sweeps};
+use super::sweeps::Sweeps;
 use crate::solver::Goal;
 
 use crate::error::Result;
@@ -25,12 +26,6 @@ use crate::linalg::{CentredDense, CentredSparse, LANES, LaneColumns, Lanes};
 use crate::penalty::{Blocks, Level, Term, clamp};
 use crate::runtime::Context;
 use crate::solver::costs::Extent;
-
-/// Sweeps after which a new gradient is worth having anyway.
-pub(super) const SWEEPS_PER_ROUND: usize = 300;
-/// In one fixed order, dense columns with a common factor take far more sweeps than this (Lee and
-/// Wright, IMA J. Numer. Anal. 39, 2019). What is slow in one order is not so in another.
-const SWEEPS_IN_ONE_ORDER: usize = 36;
 
 /// In each lane: minimise `−gradient·d + ½ dᵀHd + penalty(β + d)` over the step d from the slopes β.
 ///
@@ -66,8 +61,6 @@ pub(crate) struct Scratch {
     anderson: Anderson,
     /// Dense columns in single precision.
     copy: Vec<f32>,
-    /// Whether sweeps in one order have proved slow on them.
-    needs_two_orders: bool,
     /// That of the model's columns, if it should serve for squared error.
     pub(super) gram: Option<SparseGram>,
 }
@@ -145,13 +138,15 @@ impl<'m> LaneModel<'m> {
         let extent = Extent::of(self.columns, &places);
         context.check()?;
 
-        let Scratch { anderson, copy, needs_two_orders, gram } = scratch;
-        let plan = match self.columns {
-            LaneColumns::Dense(..) if !*needs_two_orders => {
-                Plan { orders: 1, most: SWEEPS_IN_ONE_ORDER }
+        let Scratch { anderson, copy, gram } = scratch;
+        let needs_two_orders = match self.columns {
+            LaneColumns::Dense(z, _) => {
+                has_common_factor(z, &places.iter().map(|k| k / outputs).collect::<Vec<_>>())
             }
-            _ => Plan { orders: if gram.is_some() { 1 } else { 2 }, most: SWEEPS_PER_ROUND },
+            // The second sweep takes the short columns.
+            LaneColumns::Sparse(..) => gram.is_none(),
         };
+        let orders = 1 + usize::from(needs_two_orders);
         let descent = Descent {
             model: self,
             start,
@@ -159,7 +154,7 @@ impl<'m> LaneModel<'m> {
             spans: &spans,
             has_classes,
             reduction,
-            plan,
+            orders,
             anderson,
             context,
         };
@@ -167,7 +162,6 @@ impl<'m> LaneModel<'m> {
             LaneColumns::Dense(z, _) => descent.on_dense(z, &places, curvature, copy),
             LaneColumns::Sparse(z, _) => descent.on_sparse(z, &places, curvature, gram.as_ref()),
         }?;
-        *needs_two_orders |= sweeps >= plan.most;
         Ok(Progress { sweeps, cost: extent.sweeps(sweeps) + extent.lane_gradients(1) })
     }
 
@@ -208,7 +202,7 @@ pub(super) struct Descent<'d> {
     pub spans: &'d [Range<usize>],
     pub has_classes: bool,
     pub reduction: f64,
-    plan: Plan,
+    orders: usize,
     anderson: &'d mut Anderson,
     pub context: &'d Context,
 }
@@ -306,7 +300,7 @@ impl Descent<'_> {
             sweeps.shifts = whole_columns(&places, self.model.columns.outputs());
             sweeps.shifts.retain(|column| !self.model.terms[places[column[0]]].is_unpenalised());
         }
-        let (steps, count) = sweeps.run(operator, self.plan, self.anderson, self.context)?;
+        let (steps, count) = sweeps.run(operator, self.orders, self.anderson, self.context)?;
         vectorized(
             #[inline(always)]
             || self.take_steps(&sweeps, &steps, &units),

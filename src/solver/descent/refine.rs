@@ -2,8 +2,9 @@
 //! squared error that is iterative refinement, and for other losses it is proximal Newton.
 
 use super::WHAT;
-use super::model::{Curvature, LaneModel, SWEEPS_PER_ROUND, Scratch, Start};
+use super::model::{Curvature, LaneModel, Scratch, Start};
 use super::survey::{Scope, survey};
+use super::sweeps::MOST_SWEEPS;
 use crate::certificate::Judge;
 use crate::error::Result;
 use crate::linalg::Lanes;
@@ -107,7 +108,7 @@ pub(crate) fn refine(
 
         steps += Steps { outer: 1, inner: progress.sweeps };
         spent += progress.cost;
-        let effort = if progress.sweeps >= SWEEPS_PER_ROUND { PATIENCE / 2 } else { 1 };
+        let effort = if progress.sweeps >= MOST_SWEEPS { PATIENCE / 2 } else { 1 };
         (lowest, stalled) = if worst < lowest { (worst, 0) } else { (lowest, stalled + effort) };
         if looks_at_all {
             near = narrower.map(|scope| {

@@ -52,7 +52,7 @@ impl LaneLoss for Quadratic<'_> {
 impl Refinement {
     /// The likely cost of a batch with these `active` columns.
     pub fn cost(&self, active: Extent) -> usize {
-        let steps = self.forecast.steps(active);
+        let steps = self.forecast.steps;
         active.sweeps(steps.inner) + active.lane_gradients(steps.outer)
     }
 

@@ -32,16 +32,10 @@ const STRETCH: usize = 16;
 /// An extrapolation may cost this share of the fall so far. Single precision cannot see much less,
 /// and a step that briefly loses a little has usually found the way.
 const TOLERATED_RISE: f32 = 1e-2;
+/// Sweeps after which a new gradient is worth having anyway.
+pub const MOST_SWEEPS: usize = 300;
 /// Entries visited between two looks at Ctrl-C.
 const ENTRIES_PER_CHECK: usize = 1 << 20;
-
-#[derive(Clone, Copy)]
-pub struct Plan {
-    /// How many sweeps, each in its own order, make the map that is accelerated.
-    pub orders: usize,
-    /// About the most sweeps to take.
-    pub most: usize,
-}
 
 /// One coordinate's objective, but for the Hessian, in terms of its step.
 #[derive(Clone, Copy, Zeroable)]
@@ -71,15 +65,16 @@ pub struct Sweeps {
 }
 
 impl Sweeps {
-    /// The step, and the number of sweeps.
+    /// The step, and the number of sweeps. The map that is accelerated is so many sweeps, each in its own
+    /// order.
     pub fn run(
         &self,
         operator: impl Operator,
-        plan: Plan,
+        orders: usize,
         anderson: &mut Anderson,
         context: &Context,
     ) -> Result<(Vec<Single>, usize)> {
-        run(self, operator, plan, anderson, context)
+        run(self, operator, orders, anderson, context)
     }
 
     /// The coordinates in no block. Each is a stop of a sweep, and so is each block after them.
@@ -205,7 +200,7 @@ fn run_with<'a, S: Simd, O: Operator>(
     simd: S,
     sweeps: &'a Sweeps,
     operator: O,
-    plan: Plan,
+    orders: usize,
     anderson: &'a mut Anderson,
     context: &'a Context,
 ) -> Result<(Vec<Single>, usize)> {
@@ -213,7 +208,7 @@ fn run_with<'a, S: Simd, O: Operator>(
     let (singles, stops) = (sweeps.singles(), sweeps.singles() + sweeps.blocks.len());
     let cost = |stop| sweeps.span(stop).map(|k| operator.cost(k)).sum();
     let costs: Vec<usize> = (0..stops).map(cost).collect();
-    let schedule = schedule(sweeps, &operator, &costs, plan.orders);
+    let schedule = schedule(sweeps, &operator, &costs, orders);
     let mut room = zeros(sweeps.blocks.iter().map(|b| b.span.len()).max().unwrap_or(0), WHAT)?;
     anderson.restart(len)?;
     let (mut steps, mut input, mut safe) =
@@ -243,7 +238,7 @@ fn run_with<'a, S: Simd, O: Operator>(
                 }
             }
             anderson.record(simd, &mut input, &steps)?;
-            count += plan.orders;
+            count += orders;
             if sweeps.is_settled(simd, anderson.displacement()) {
                 return Ok((steps, count));
             }
@@ -254,7 +249,7 @@ fn run_with<'a, S: Simd, O: Operator>(
         for (safe, &step) in safe.iter_mut().zip(&steps) {
             *safe = step.where_above(simd, gain, least_gain, *safe);
         }
-        if count >= plan.most {
+        if count >= MOST_SWEEPS {
             return Ok((safe, count));
         }
         anderson.extrapolate(simd, &mut steps);

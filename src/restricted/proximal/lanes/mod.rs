@@ -9,7 +9,7 @@ use uncentred::Uncentred;
 use super::iterate::{Iterate, Surface};
 use crate::error::Result;
 use crate::linalg::{CentredDense, LANES, LaneColumns, apart, side_by_side};
-use crate::penalty::Blocks;
+use crate::penalty::{Blocks, Term};
 use crate::restricted::WorkingSet;
 use crate::solver::descent::{Forecast, LaneModel, Limits, OVERRUN, Scratch, refine, starts};
 use crate::solver::{Attempt, Extent, Goal, Point, Route, Solver, Trail};
@@ -17,6 +17,8 @@ use crate::solver::{Attempt, Extent, Goal, Point, Route, Solver, Trail};
 /// With fewer slopes off 0, on sparse x and on dense, a factor costs next to nothing.
 const LEAST_ACTIVE: usize = 24;
 const LEAST_DENSE: usize = 100;
+/// A ridge weight that outweighs what correlation can take from a column's curvature.
+const FIRM_RIDGE: f64 = 1.0;
 /// Dense x with more rows for each of them is not worth a copy.
 pub const MOST_DENSE_ROWS: usize = 10;
 
@@ -41,24 +43,31 @@ impl InLanes {
         self.is_wanted
     }
 
-    /// Decides on the λ that follow the solution `beta`.
-    pub fn consider(&mut self, surface: &Surface, set: &WorkingSet, beta: &[f64]) {
-        self.is_wanted = false;
+    /// Decides on the λ that follow the `last` solution.
+    pub fn consider(&mut self, surface: &Surface, set: &WorkingSet, last: &Point) {
+        let Point { beta, level, .. } = last;
+        let was_wanted = std::mem::take(&mut self.is_wanted);
         let Some(columns) = surface.columns.for_lanes().filter(|_| self.is_possible) else {
             return;
         };
         let (columns, slopes) = (columns.with_outputs(set.outputs), &beta[set.intercepts..]);
         let active = Extent::active(columns, slopes.iter().copied());
         let pays = columns.fits_in(beta.len(), &surface.design.context)
-            && active.lane_newton(self.forecast.steps(active))
+            && active.lane_newton(self.forecast.steps)
                 < active.lambdas_with_hessian(LANES, surface.entries(set));
         self.is_wanted = pays
             && match columns {
                 LaneColumns::Sparse(..) => active.columns >= LEAST_ACTIVE,
                 LaneColumns::Dense(..) => {
-                    // Blocks and classes make a factor dearer.
-                    let is_plain = set.outputs == 1 && set.blocks.is_empty();
-                    !(surface.loss.couples_rows() || is_plain && active.suits_factor())
+                    // Blocks and classes make a factor dearer, and a ridge makes sweeps fewer.
+                    let is_soft = |(term, &slope): (&Term, &f64)| {
+                        slope != 0.0 && term.l2 * level.l2 < FIRM_RIDGE
+                    };
+                    let soft = set.terms.iter().zip(beta).filter(|&entry| is_soft(entry)).count();
+                    let is_plain =
+                        set.outputs == 1 && set.blocks.is_empty() && 2 * soft > active.columns;
+                    !(surface.loss.couples_rows()
+                        || is_plain && active.suits_factor() && !was_wanted)
                         && active.columns >= LEAST_DENSE.max(active.rows / MOST_DENSE_ROWS)
                 }
             };
