@@ -97,17 +97,19 @@ impl<'q> Quadratic<'q> {
             multiply_in_parallel(out, 1.0, vectors, gram.view(), &hessian.context)?;
             return Ok(product);
         }
+        if outputs == 1 {
+            hessian.add_multiple_of_product(1.0, vector, &mut product)?;
+            return Ok(product);
+        }
         for output in 0..outputs {
-            let entries = vector.iter().skip(output).step_by(outputs).copied().enumerate();
-            let (at, weights): (Vec<usize>, Vec<f64>) =
-                entries.filter(|entry| entry.1 != 0.0).unzip();
-            let mut part = vec![0.0; hessian.len()];
-            hessian.add_times(&at, &weights, &mut part)?;
+            let part: Vec<f64> = vector.iter().skip(output).step_by(outputs).copied().collect();
+            let mut image = vec![0.0; hessian.len()];
+            hessian.add_multiple_of_product(1.0, &part, &mut image)?;
             product
                 .iter_mut()
                 .skip(output)
                 .step_by(outputs)
-                .zip(part)
+                .zip(image)
                 .for_each(|(out, value)| *out = value);
         }
         Ok(product)
@@ -121,13 +123,8 @@ impl<'q> Quadratic<'q> {
 
     /// `c − Hβ` of one response, for the places from `first` on.
     pub fn gradient_from(&self, first: usize, beta: &[f64]) -> Result<Vec<f64>> {
-        let (mut at, mut weights, mut count) = (vec![0; beta.len()], vec![0.0; beta.len()], 0);
-        for (k, &value) in self.step_to(beta).iter().enumerate() {
-            (at[count], weights[count]) = (k, -value);
-            count += usize::from(value != 0.0);
-        }
         let mut gradient = self.pull[first..].to_vec();
-        self.hessian.add_times(&at[..count], &weights[..count], &mut gradient)?;
+        self.hessian.add_multiple_of_product(-1.0, &self.step_to(beta), &mut gradient)?;
         Ok(gradient)
     }
 }
@@ -293,11 +290,25 @@ impl<'a> Hessian<'a> {
         };
         let work = out.len() * at.len() * READ_COST / 2;
         let height = self.context.task_size(work, out.len());
+        if height >= out.len() {
+            add_columns(gram, first, at, weights, out);
+            return Ok(());
+        }
         self.context.map(work, out.chunks_mut(height).enumerate(), |(band, out)| {
             add_columns(gram, first + band * height, at, weights, out);
             Ok(())
         })?;
         Ok(())
+    }
+
+    /// `out += scale · H · vector`, likewise. The vector's zeros cost nothing.
+    fn add_multiple_of_product(&self, scale: f64, vector: &[f64], out: &mut [f64]) -> Result<()> {
+        let (mut at, mut weights, mut count) = (vec![0; vector.len()], vector.to_vec(), 0);
+        for (k, &value) in vector.iter().enumerate() {
+            (at[count], weights[count]) = (k, scale * value);
+            count += usize::from(value != 0.0);
+        }
+        self.add_times(&at[..count], &weights[..count], out)
     }
 
     /// `out = H[left, right] · weights`, without a Gram matrix.

@@ -59,7 +59,9 @@ impl Term {
     pub fn at(&self, level: Level) -> Self {
         // Finite weights keep 0 · weight at 0.
         const HUGE: f64 = 1e300;
-        Self { l1: (self.l1 * level.l1).min(HUGE), l2: (self.l2 * level.l2).min(HUGE), ..*self }
+        // Unlike `f64::min`, this is one instruction.
+        let capped = |weight: f64| if weight < HUGE { weight } else { HUGE };
+        Self { l1: capped(self.l1 * level.l1), l2: capped(self.l2 * level.l2), ..*self }
     }
 
     pub fn is_pinned(&self) -> bool {

@@ -96,8 +96,8 @@ impl Extent {
         count * (FACTOR_READS * self.side().pow(2) + 2 * self.row_space_products())
     }
 
-    /// Whether dense columns stay in cache with their Gram matrix, where no sweeps can match a factor.
-    pub fn suits_factor(self) -> bool {
+    /// Whether dense columns stay in cache with their Gram matrix.
+    pub fn stays_in_cache(self) -> bool {
         self.entries < CACHED && self.row_space_products() == 0
     }
 

@@ -26,18 +26,20 @@ pub struct System<'s> {
 
 impl<'s> System<'s> {
     pub fn new(quadratic: Quadratic<'s>, active: &[Block], beta: &[f64], gradient: &[f64]) -> Self {
-        let [violations, ridges, stiffness, directions] = [const { Vec::new() }; 4];
-        let (places, spans) = (Vec::new(), Vec::new());
+        let len = active.iter().map(|block| block.members.len()).sum();
+        let [violations, ridges, stiffness, directions] = [(); 4].map(|()| Vec::with_capacity(len));
+        let (places, spans) = (Vec::with_capacity(len), Vec::with_capacity(active.len()));
         let mut this = Self { quadratic, places, spans, violations, ridges, stiffness, directions };
         for block in active {
             let (length, start) = (block.length(beta), this.places.len());
             let turns = length > 0.0 && block.members.len() > 1;
+            let per_root = if turns { length.sqrt().recip() } else { 0.0 };
             for (k, violation) in block.violations(beta, gradient, 0.0) {
                 let term = block.term(k);
                 this.places.push(k);
                 this.violations.push(violation);
                 this.ridges.push(term.l2.max(DAMPING));
-                this.stiffness.push(if turns { term.l1 / length.sqrt() } else { 0.0 });
+                this.stiffness.push(term.l1 * per_root);
                 this.directions.push(if turns { term.l1 * beta[k] / length } else { 0.0 });
             }
             this.spans.push(start..this.places.len());

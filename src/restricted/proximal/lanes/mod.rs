@@ -1,4 +1,4 @@
-//! Proximal Newton by coordinate descent, with one λ and its own true Hessian in each SIMD lane.
+//! Proximal Newton by coordinate descent, with one λ and its own Hessian in each SIMD lane.
 
 mod rows;
 mod uncentred;
@@ -23,16 +23,28 @@ const FIRM_RIDGE: f64 = 1.0;
 pub const MOST_DENSE_ROWS: usize = 10;
 
 pub struct InLanes {
-    is_possible: bool,
+    is_default: bool,
     is_wanted: bool,
     scratch: Scratch,
     forecast: Forecast,
 }
 
+/// Whether no sweeps would match a factor of these dense columns. Blocks and classes make a factor
+/// dearer, and a ridge makes sweeps fewer.
+fn suits_factor(active: Extent, set: &WorkingSet, last: &Point) -> bool {
+    let is_soft =
+        |&(term, &slope): &(&Term, &f64)| slope != 0.0 && term.l2 * last.level.l2 < FIRM_RIDGE;
+    let soft = set.terms.iter().zip(&last.beta).filter(is_soft).count();
+    active.stays_in_cache()
+        && set.outputs == 1
+        && set.blocks.is_empty()
+        && 2 * soft > active.columns
+}
+
 impl InLanes {
     pub fn new(solver: Solver) -> Self {
         Self {
-            is_possible: solver.is_default(),
+            is_default: solver.is_default(),
             is_wanted: false,
             scratch: Scratch::default(),
             forecast: Forecast::default(),
@@ -45,32 +57,26 @@ impl InLanes {
 
     /// Decides on the λ that follow the `last` solution.
     pub fn consider(&mut self, surface: &Surface, set: &WorkingSet, last: &Point) {
-        let Point { beta, level, .. } = last;
-        let was_wanted = std::mem::take(&mut self.is_wanted);
-        let Some(columns) = surface.columns.for_lanes().filter(|_| self.is_possible) else {
-            return;
+        let columns = surface.columns.for_lanes().filter(|_| self.is_default);
+        self.is_wanted = columns
+            .is_some_and(|columns| self.pay(columns.with_outputs(set.outputs), surface, set, last));
+    }
+
+    fn pay(&self, columns: LaneColumns, surface: &Surface, set: &WorkingSet, last: &Point) -> bool {
+        let active = Extent::active(columns, last.beta[set.intercepts..].iter().copied());
+        let is_large = match columns {
+            LaneColumns::Sparse(..) => active.columns >= LEAST_ACTIVE,
+            // Cox's lanes have only a diagonal for a Hessian, and take ten times the rounds.
+            LaneColumns::Dense(..) if surface.loss.couples_rows() => false,
+            LaneColumns::Dense(..) => {
+                active.columns >= LEAST_DENSE.max(active.rows / MOST_DENSE_ROWS)
+                    && (self.is_wanted || !suits_factor(active, set, last))
+            }
         };
-        let (columns, slopes) = (columns.with_outputs(set.outputs), &beta[set.intercepts..]);
-        let active = Extent::active(columns, slopes.iter().copied());
-        let pays = columns.fits_in(beta.len(), &surface.design.context)
+        is_large
+            && columns.fits_in(last.beta.len(), &surface.design.context)
             && active.lane_newton(self.forecast.steps)
-                < active.lambdas_with_hessian(LANES, surface.entries(set));
-        self.is_wanted = pays
-            && match columns {
-                LaneColumns::Sparse(..) => active.columns >= LEAST_ACTIVE,
-                LaneColumns::Dense(..) => {
-                    // Blocks and classes make a factor dearer, and a ridge makes sweeps fewer.
-                    let is_soft = |(term, &slope): (&Term, &f64)| {
-                        slope != 0.0 && term.l2 * level.l2 < FIRM_RIDGE
-                    };
-                    let soft = set.terms.iter().zip(beta).filter(|&entry| is_soft(entry)).count();
-                    let is_plain =
-                        set.outputs == 1 && set.blocks.is_empty() && 2 * soft > active.columns;
-                    !(surface.loss.couples_rows()
-                        || is_plain && active.suits_factor() && !was_wanted)
-                        && active.columns >= LEAST_DENSE.max(active.rows / MOST_DENSE_ROWS)
-                }
-            };
+                < active.lambdas_with_hessian(LANES, surface.entries(set))
     }
 
     /// The solutions of the first `goals`, as far as they were found, and how they were evaluated.

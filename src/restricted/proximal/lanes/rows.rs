@@ -120,6 +120,7 @@ impl Fit {
             others.chunks(unit.len()).for_each(|other| axpy(1.0, other, means));
             return [0.0, (energy - dot(means, means)) / loss.curvature_unit, fall];
         }
+        // Cox's loss ignores a shift, as if it had an intercept.
         if self.intercept.is_empty() && !loss.couples_rows() {
             return [0.0, energy, fall];
         }
@@ -256,7 +257,11 @@ impl LaneLoss for Rows<'_> {
     }
 
     fn reduction(&self, _: usize, error: f64) -> f64 {
-        error
-            .clamp(if self.loss.couples_rows() { REDUCTIONS.1 } else { REDUCTIONS.0 }, REDUCTIONS.1)
+        // A diagonal stands in for a Hessian that couples rows, so its model is always poor.
+        if self.loss.couples_rows() {
+            REDUCTIONS.1
+        } else {
+            error.clamp(REDUCTIONS.0, REDUCTIONS.1)
+        }
     }
 }
