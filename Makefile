@@ -10,7 +10,7 @@ BENCH_ARGS = $(if $(DATA),--data $(DATA)) $(ARGS)
 export VIRTUAL_ENV := $(CURDIR)/.venv
 export PYO3_PYTHON := $(CURDIR)/$(BIN)/python
 
-.PHONY: build demo test test-simd test-packages lint docs peers bench bench-features bench-families bench-estimators bench-scale
+.PHONY: build demo test test-simd test-packages lint docs peers bench bench-features bench-families bench-estimators bench-untuned bench-scale
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
@@ -68,6 +68,9 @@ bench-families: peers build
 
 bench-estimators: .venv/has-test build
 	$(BENCH) benches/estimators.py $(ARGS)
+
+bench-untuned: peers build
+	$(BENCH) benches/untuned.py $(ARGS)
 
 bench-scale: .venv/has-test build
 	$(BENCH) benches/scale.py $(ARGS)
