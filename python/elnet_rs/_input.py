@@ -38,7 +38,7 @@ def table(
     A vector is one column, unless a `width` above 1 makes it one row.
     """
     names = backend = index = None
-    if not isinstance(x, np.ndarray):
+    if not (isinstance(x, np.ndarray) or is_sparse(x)):
         if wanted and is_labelled_row(x, wanted):
             available = _labels.names_among(x.index.tolist(), wanted, argument)
             x, names = x.to_numpy()[None, _labels.positions(wanted, available, argument)], wanted

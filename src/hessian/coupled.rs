@@ -3,15 +3,15 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use faer::{MatMut, MatRef};
+use faer::MatMut;
 
 use crate::design::Columns;
 use crate::error::Result;
 use crate::linalg::Matrix;
-use crate::linalg::kernels::{axpy, dot, weigh};
+use crate::linalg::kernels::weigh;
 use crate::loss::Curvature;
+use crate::runtime::Context;
 use crate::runtime::memory::zeros;
-use crate::runtime::{Context, pieces};
 use crate::storage::Pick;
 
 const WHAT: &str = "the Hessian";
@@ -46,6 +46,12 @@ impl Coupled<'_> {
         parts
     }
 
+    /// What the intercepts explain of the product of a `slope` with a step that `shift`s them.
+    #[inline]
+    fn explained(&self, slope: usize, shift: &[f64]) -> f64 {
+        self.cross.col(slope).iter().zip(shift).map(|(cross, shift)| cross * shift).sum()
+    }
+
     /// `out = H[left, right] · weights`
     pub fn times(
         &self,
@@ -56,100 +62,79 @@ impl Coupled<'_> {
     ) -> Result<()> {
         let n = self.columns.n_rows();
         let (mut fits, mut shift) = (zeros(n * self.outputs, WHAT)?, vec![0.0; self.means.rows()]);
-        let weights: Vec<f64> = right
-            .iter()
-            .zip(weights)
-            .map(|(&k, weight)| weight / self.scales[self.slopes[k]])
-            .collect();
-        right
-            .iter()
-            .zip(&weights)
-            .for_each(|(&k, &weight)| axpy(weight, self.means.col(self.slopes[k]), &mut shift));
-        for ((picked, columns), fits) in
-            self.by_output(right.iter().copied()).iter().zip(fits.chunks_mut(n))
-        {
+        let rights = self.by_output(right.iter().copied());
+        for ((picked, columns), fits) in rights.iter().zip(fits.chunks_mut(n)) {
+            let unscaled = |&i: &usize| {
+                let slope = self.slopes[right[i]];
+                let weight = weights[i] / self.scales[slope];
+                shift
+                    .iter_mut()
+                    .zip(self.means.col(slope))
+                    .for_each(|(s, mean)| *s += weight * mean);
+                weight
+            };
             self.columns.combine(
                 columns,
-                &picked.iter().map(|&i| weights[i]).collect::<Vec<_>>(),
+                &picked.iter().map(unscaled).collect::<Vec<_>>(),
                 fits,
             )?;
         }
         self.curvature.apply(&mut fits);
-        for ((picked, columns), fits) in
-            self.by_output(left.iter().copied()).iter().zip(fits.chunks(n))
-        {
+        let lefts = if left == right { rights } else { self.by_output(left.iter().copied()) };
+        for ((picked, columns), fits) in lefts.iter().zip(fits.chunks(n)) {
             let mut dots = vec![0.0; columns.len()];
             self.columns.dots(columns, fits, &mut dots)?;
             for (&i, product) in picked.iter().zip(dots) {
                 let slope = self.slopes[left[i]];
-                out[i] = (product - dot(self.cross.col(slope), &shift)) / self.scales[slope];
+                out[i] = (product - self.explained(slope, &shift)) / self.scales[slope];
             }
         }
         Ok(())
     }
 
-    /// Writes C times the column of each slope in `panel` to `images`, one after another.
-    fn apply_curvature(
-        &self,
-        panel: Range<usize>,
-        images: &mut [f64],
-        context: &Context,
-    ) -> Result<()> {
-        let (n, len) = (self.columns.n_rows(), self.columns.n_rows() * self.outputs);
-        let (mut column, mut weights) = (zeros(n, WHAT)?, zeros(len, WHAT)?);
-        for (output, (picked, columns)) in self.by_output(panel).into_iter().enumerate() {
-            // Where only outputs are coupled, C weighs the rows of every column alike.
-            if self.outputs > 1 && !picked.is_empty() {
-                weights.fill(0.0);
-                weights[output * n..][..n].fill(1.0);
-                self.curvature.apply(&mut weights);
-            }
-            for (i, j) in picked.into_iter().zip(columns) {
-                let image = &mut images[i * len..][..len];
-                column.fill(0.0);
-                self.columns.combine(&[j], &[1.0], &mut column)?;
-                if self.outputs > 1 {
-                    image.copy_from_slice(&weights);
-                    weigh(image, &column);
-                } else {
-                    image.copy_from_slice(&column);
-                    self.curvature.apply(image);
-                }
-                context.check()?;
-            }
+    /// Where only outputs are coupled, C weighs the rows of every column alike: from this `output` to
+    /// each in turn, by these weights.
+    fn row_weights(&self, output: usize) -> Result<Option<Vec<f64>>> {
+        if self.outputs == 1 {
+            return Ok(None);
         }
-        Ok(())
+        let n = self.columns.n_rows();
+        let mut weights = zeros(n * self.outputs, WHAT)?;
+        weights[output * n..][..n].fill(1.0);
+        self.curvature.apply(&mut weights);
+        Ok(Some(weights))
     }
 
     /// Writes the columns `new` of H to `gram`, from the top down to the diagonal at least.
     pub fn fill(&self, new: Range<usize>, mut gram: MatMut<f64>, context: &Context) -> Result<()> {
-        let (n, len) = (self.columns.n_rows(), self.columns.n_rows() * self.outputs);
-        let width = (PANEL / len).clamp(PANEL_WIDTHS.0, PANEL_WIDTHS.1).min(new.len());
-        let mut images = zeros(len * width, WHAT)?;
-        for panel in pieces(new, width) {
-            let images = &mut images[..len * panel.len()];
-            self.apply_curvature(panel.clone(), images, context)?;
-            let images = MatRef::from_column_major_slice(images, len, panel.len());
-            for (output, (picked, columns)) in self.by_output(0..panel.end).iter().enumerate() {
-                let mut dots = Matrix::zeros(columns.len(), panel.len(), WHAT)?;
-                self.columns.dots_with_many(
-                    Pick::of(columns),
-                    images.subrows(output * n, n),
-                    dots.view_mut(),
-                )?;
-                for (j, k) in panel.clone().enumerate() {
-                    let (means, scale) =
-                        (self.means.col(self.slopes[k]), self.scales[self.slopes[k]]);
-                    for (&i, product) in picked.iter().zip(dots.col(j)) {
-                        let explained: f64 = self
-                            .cross
-                            .col(self.slopes[i])
-                            .iter()
-                            .zip(means)
-                            .map(|(a, b)| a * b)
-                            .sum();
-                        gram[(i, k)] =
-                            (product - explained) / (self.scales[self.slopes[i]] * scale);
+        let n = self.columns.n_rows();
+        let width = (PANEL / n).clamp(PANEL_WIDTHS.0, PANEL_WIDTHS.1).min(new.len());
+        let mut images = Matrix::zeros(n, width, WHAT)?;
+        let parts = self.by_output(new.clone()).into_iter().enumerate();
+        for (output, (picked, columns)) in parts.filter(|(_, part)| !part.0.is_empty()) {
+            let weights = self.row_weights(output)?;
+            for (panel, columns) in picked.chunks(width).zip(columns.chunks(width)) {
+                images.resize(n, panel.len())?;
+                let above = self.by_output(0..=new.start + panel[panel.len() - 1]);
+                for (other, (rows, left)) in above.iter().enumerate() {
+                    self.columns.read(0..n, Pick::of(columns), images.view_mut())?;
+                    for j in 0..panel.len() {
+                        match &weights {
+                            Some(weights) => weigh(images.col_mut(j), &weights[other * n..][..n]),
+                            None => self.curvature.apply(images.col_mut(j)),
+                        }
+                        context.check()?;
+                    }
+                    let mut dots = Matrix::zeros(left.len(), panel.len(), WHAT)?;
+                    self.columns.dots_with_many(Pick::of(left), images.view(), dots.view_mut())?;
+                    for (j, k) in panel.iter().map(|i| new.start + i).enumerate() {
+                        let (means, scale) =
+                            (self.means.col(self.slopes[k]), self.scales[self.slopes[k]]);
+                        for (&i, product) in rows.iter().zip(dots.col(j)) {
+                            let slope = self.slopes[i];
+                            gram[(i, k)] = (product - self.explained(slope, means))
+                                / (self.scales[slope] * scale);
+                        }
                     }
                 }
             }

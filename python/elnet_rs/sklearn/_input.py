@@ -47,7 +47,12 @@ def training(
     X, labels = _matrix(X)
     table = dataclasses.replace(_input.table(X, "X"), index=None)
     if estimator is not None:
-        validate_data(estimator, _shown(X, labels, table), skip_check_array=True)
+        if labels:
+            validate_data(estimator, _shown(X, labels, table), skip_check_array=True)
+        else:
+            # The same, without the search for labels, which is a tenth of a small fit.
+            estimator.n_features_in_ = table.matrix.shape[1]
+            vars(estimator).pop("feature_names_in_", None)
         # `feature_names_in_` is for text alone.
         estimator._column_names = table.names
     n = table.matrix.shape[0]

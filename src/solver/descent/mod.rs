@@ -20,6 +20,7 @@ mod operator;
 mod order;
 mod panels;
 mod refine;
+mod round;
 mod set_up;
 mod shifts;
 mod squared;

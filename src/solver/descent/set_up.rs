@@ -3,8 +3,9 @@
 use pulp::Simd;
 
 use super::WHAT;
-use super::model::{Descent, Units, larger};
+use super::model::larger;
 use super::operator::Operator;
+use super::round::{Descent, Units};
 use super::sweeps::{Coordinate, FAR, Sweeps};
 use crate::error::Result;
 use crate::linalg::kernels::arch;
