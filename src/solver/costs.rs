@@ -72,13 +72,15 @@ impl Extent {
         count * (5 * self.visits() + 150 * self.columns + 16 * self.rows)
     }
 
-    /// Proximal Newton in lanes, with its line search and each lane's own Hessian.
+    /// Proximal Newton in lanes, each with its own Hessian. A round evaluates the loss for its line
+    /// search, and again for the intercept.
     pub fn lane_newton(self, Steps { outer, inner }: Steps) -> usize {
         let sweeps = self.sweeps(inner) * if self.outputs > 1 { CLASSES_SLOWDOWN } else { 1 };
-        sweeps + 2 * self.lane_gradients(outer) + outer * LANES * ROW * self.rows
+        sweeps + 2 * (self.lane_gradients(outer) + outer * LANES * ROW * self.rows)
     }
 
-    /// Proximal Newton with a kept Hessian and its factor, for so many λ. Its gradients read so many `entries`.
+    /// Proximal Newton with a kept Hessian and its factor, for so many λ. Its gradients read so many
+    /// `entries`.
     pub fn lambdas_with_hessian(self, count: usize, entries: usize) -> usize {
         let reads = self.side().pow(2) + (self.entries + entries * self.outputs) / 4;
         let reads = if self.is_dense && entries < CACHED { reads / 2 } else { reads };

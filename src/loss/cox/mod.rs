@@ -2,7 +2,8 @@
 //!
 //! At an event time, let S and T be `Σ ω e^η` over the rows that outlive it and over the m that end
 //! there, of weight d. Efron's term is `(d/m) Σ log(S + fT)` over `f = 1, 1 − 1/m, ..., 1/m`, less
-//! `Σ ωη` over those m. Breslow's has `f = 1` alone.
+//! `Σ ωη` over those m. Breslow's has `f = 1` alone, as has Efron's for a lone event: T then
+//! counts as part of S.
 
 mod risk_sets;
 mod risks;

@@ -180,10 +180,8 @@ fn schedule(
     costs: &[usize],
     orders: usize,
 ) -> Vec<usize> {
-    let (stops, mean) = (
-        (0..costs.len()).collect::<Vec<_>>(),
-        costs.iter().sum::<usize>().div_ceil(costs.len().max(1)),
-    );
+    let stops: Vec<usize> = (0..costs.len()).collect();
+    let mean = costs.iter().sum::<usize>().div_ceil(costs.len().max(1));
     let run_of = |stop: usize| operator.run_of(sweeps.span(stop).start);
     let mut runs: Vec<&[usize]> = stops.chunk_by(|&a, &b| run_of(a) == run_of(b)).collect();
     let shuffled = |sweep: usize| {
