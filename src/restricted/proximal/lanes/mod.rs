@@ -19,6 +19,8 @@ const LEAST_ACTIVE: usize = 24;
 const LEAST_DENSE: usize = 100;
 /// A ridge weight that outweighs what correlation can take from a column's curvature.
 const FIRM_RIDGE: f64 = 1.0;
+/// With blocks, the steps of one λ cost as much as so many solves of squared error.
+const BLOCK_SOLVES: usize = 3;
 /// Dense x with more rows for each of them is not worth a copy.
 pub const MOST_DENSE_ROWS: usize = 10;
 
@@ -75,8 +77,21 @@ impl InLanes {
         };
         is_large
             && columns.fits_in(last.beta.len(), &surface.design.context)
-            && active.lane_newton(self.forecast.steps)
-                < active.lambdas_with_hessian(LANES, surface.entries(set))
+            && active.lane_newton(self.forecast.steps) < self.newton_costs(surface, set)(active)
+    }
+
+    /// What a batch would cost without lanes.
+    fn newton_costs(
+        &self,
+        surface: &Surface,
+        set: &WorkingSet,
+    ) -> impl Fn(Extent) -> usize + use<> {
+        let (entries, sweeps) = (surface.entries(set), self.forecast.steps.inner);
+        let solves = if set.blocks.is_empty() { 0 } else { BLOCK_SOLVES };
+        move |active| {
+            active.lambdas_with_hessian(LANES, entries)
+                + solves * active.lambdas_with_blocks(LANES, sweeps)
+        }
     }
 
     /// The solutions of the first `goals`, as far as they were found, and how they were evaluated.
@@ -118,8 +133,8 @@ impl InLanes {
         let intercepts = std::array::from_fn(|lane| starts[lane][..first].to_vec());
         drop(starts);
         let mut rows = Rows::new(surface.loss, &model, &last, intercepts, context)?;
-        let budget =
-            |active: Extent| OVERRUN * active.lambdas_with_hessian(LANES, surface.entries(set));
+        let newton = self.newton_costs(surface, set);
+        let budget = |active| OVERRUN * newton(active);
         let limits = Limits { budget: &budget, max_rounds: max_steps };
         let refined = refine(&model, &mut rows, &mut beta, limits, &mut self.scratch, context)?;
 
