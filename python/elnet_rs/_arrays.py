@@ -21,6 +21,11 @@ _ONLY_NUMBERS = (
 )
 
 
+def as_indices(values: NDArray[np.integer[Any]]) -> Indices:
+    """The core's type of index, which NumPy 1 does not default to on Windows."""
+    return np.asarray(values, np.intp)
+
+
 def library(value: Any) -> str:
     """The top-level package that defines the type of `value`."""
     return type(value).__module__.partition(".")[0]

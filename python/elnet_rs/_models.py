@@ -5,18 +5,12 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from . import _core
-from ._arrays import Floats, Indices
+from ._arrays import Floats, Indices, as_indices
 from ._options import MEMORY_BUDGET
 
 RUNTIME = _core.Runtime(0, MEMORY_BUDGET, None)
-
-
-def as_indices(values: NDArray[np.integer[Any]]) -> Indices:
-    """The core's type of index, which NumPy 1 does not default to on Windows."""
-    return np.asarray(values, np.intp)
 
 
 class Models(NamedTuple):

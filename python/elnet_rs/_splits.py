@@ -7,10 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from . import _blocks, _labels
-from ._arrays import Indices
+from ._arrays import Indices, as_indices
 from ._checks import count
 from ._levels import distinct
-from ._models import as_indices
 from ._rows import Rows
 
 # Rows are shuffled a page at a time, so that a Dask block can find its folds without the others.

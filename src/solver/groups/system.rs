@@ -12,6 +12,9 @@ use crate::penalty::Block;
 /// The least ridge weight, which makes a singular system solvable.
 pub const DAMPING: f64 = 1e-13;
 
+/// A tiny block is stiff, and rounding in `I − uuᵀ` would outweigh that without this share of it too.
+const TURNING_ROUNDING: f64 = 32.0 * f64::EPSILON;
+
 pub struct System<'s> {
     pub quadratic: Quadratic<'s>,
     /// The slopes that move, block after block, and where each block lies among them.
@@ -38,8 +41,9 @@ impl<'s> System<'s> {
                 let term = block.term(k);
                 this.places.push(k);
                 this.violations.push(violation);
-                this.ridges.push(term.l2.max(DAMPING));
-                this.stiffness.push(term.l1 * per_root);
+                let stiffness = term.l1 * per_root;
+                this.ridges.push(term.l2.max(DAMPING + TURNING_ROUNDING * stiffness * stiffness));
+                this.stiffness.push(stiffness);
                 this.directions.push(if turns { term.l1 * beta[k] / length } else { 0.0 });
             }
             this.spans.push(start..this.places.len());
