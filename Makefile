@@ -1,4 +1,4 @@
-# Needs only Python 3.10+, Rust and make. Everything is installed into .venv and .peers.
+# Needs only Python 3.14, Rust 1.100 and make. Everything is installed into .venv and .peers.
 PYTHON ?= python3
 BIN := .venv/bin
 # A folder of .npz files with real data, for the benchmarks.
@@ -16,7 +16,6 @@ $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
 .venv/has-%: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet 'pip>=25.1'
 	$(BIN)/python -m pip install --quiet --group $*
 	touch $@
 
@@ -48,11 +47,11 @@ lint: .venv/has-test .venv/has-lint build
 docs: .venv/has-lint
 	$(BIN)/mkdocs build --strict
 
-# A peer that cannot be installed is skipped by the race, which says so.
+# A peer that cannot be installed is skipped by the race, which says so. adelie needs NumPy 1, and so an older Python.
 peers: .venv/has-test
 	-test -x .peers/r/bin/Rscript || micromamba create --quiet --yes --prefix $(CURDIR)/.peers/r --channel conda-forge r-glmnet r-survival
-	-test -x .peers/adelie/bin/pip || $(PYTHON) -m venv .peers/adelie
-	-.peers/adelie/bin/pip install --quiet adelie 'numpy<2'
+	-test -x .peers/adelie/bin/pip || micromamba create --quiet --yes --prefix $(CURDIR)/.peers/adelie --channel conda-forge python=3.12 pip
+	-.peers/adelie/bin/pip install --quiet adelie
 	-test -x .peers/glum/bin/pip || $(PYTHON) -m venv .peers/glum
 	-.peers/glum/bin/pip install --quiet glum
 

@@ -89,8 +89,8 @@ def entries(x: Any, y: Any) -> Iterator[Entry]:
     yield Entry("MultiTaskElasticNetCV", "tasks", grid)
     yield Entry("LogisticRegression", "2 classes", {}, logistic)
     yield Entry("LogisticRegression", "3 classes", {}, logistic)
-    lasso = {"l1_ratio": 1, "C": 40 / (top * len(y)), "solver": "saga", "random_state": 0}
-    yield Entry("LogisticRegression", "2 classes", lasso)
+    lasso = {"l1_ratio": 1, "alpha": top * len(y) / 40, "random_state": 0}
+    yield Entry("LogisticRegression", "2 classes", lasso, ("auto", "newton-cd", "saga"))
     yield Entry("LogisticRegressionCV", "2 classes", {}, logistic[1:])
     yield Entry("PoissonRegressor", "counts", ridge, smooth)
     yield Entry("GammaRegressor", "amounts", ridge, smooth)
@@ -128,7 +128,7 @@ def kkt(entry: Entry, fit: Any, x: Any, y: Any) -> float:
     slopes = np.atleast_2d(fit.coef_).T
     if entry.name.startswith("Logistic"):
         errors = (fit.predict_proba(x) - (y[:, None] == fit.classes_))[:, -slopes.shape[1] :]
-        lam = 1 / (parameter("C", 1) * len(y))
+        lam = parameter("alpha", 1) / len(y)
     else:
         means, power = fit.predict(x), {"amounts": 2, "claims": 1.5}.get(entry.target, 1)
         errors = ((means - y) * means ** (1 - power)).reshape(len(y), -1)

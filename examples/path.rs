@@ -4,7 +4,7 @@
 
 use elnet_rs::{Data, Options, Problem, Solver, Standardize};
 use ndarray::Array2;
-use rand::{Rng, SeedableRng, rngs::StdRng};
+use rand::{RngExt, SeedableRng, rngs::StdRng};
 
 fn main() -> elnet_rs::Result<()> {
     let mut rng = StdRng::seed_from_u64(0);

@@ -8,7 +8,7 @@ use elnet_rs::{
 };
 use ndarray::{Array1, Array2, Axis, ShapeBuilder, array, s};
 use proptest::prelude::*;
-use rand::{Rng, SeedableRng, rngs::StdRng};
+use rand::{RngExt, SeedableRng, rngs::StdRng};
 
 const SOLVERS: [Solver; 3] = [Solver::ACTIVE_SET, Solver::LARS, Solver::DAL];
 

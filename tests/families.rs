@@ -5,7 +5,7 @@ use elnet_rs::{
     Ties,
 };
 use ndarray::{Array1, Array2, array};
-use rand::{Rng, SeedableRng, rngs::StdRng};
+use rand::{RngExt, SeedableRng, rngs::StdRng};
 
 const COX: Family = Family::Cox { ties: Ties::Efron };
 

@@ -5,7 +5,7 @@
 use elnet_rs::{Data, Error, Family, Feature, Model, Options, Problem, Schema, Ties, Value};
 use ndarray::{Array2, Axis, array, stack};
 use proptest::prelude::*;
-use rand::{Rng, SeedableRng, rngs::StdRng};
+use rand::{RngExt, SeedableRng, rngs::StdRng};
 
 const NAMES: [&str; 2] = ["\u{5e74}\u{9f62} \"quoted\"\n", "city"];
 

@@ -2,7 +2,7 @@
 
 use elnet_rs::{Csc, Data, Family, Options, Predictors, Problem, Route, Standardize, Status, Ties};
 use ndarray::{Array1, Array2, Axis};
-use rand::{Rng, SeedableRng, rngs::StdRng};
+use rand::{RngExt, SeedableRng, rngs::StdRng};
 
 const CLASSES: usize = 3;
 const GROUP: usize = 6;

@@ -3,7 +3,7 @@
 
 use elnet_rs::{Csc, Form, Options, Path, Problem, Route, Solver, Status};
 use ndarray::{Array1, Array2};
-use rand::{Rng, SeedableRng, rngs::StdRng};
+use rand::{RngExt, SeedableRng, rngs::StdRng};
 
 fn simulate(n: usize, p: usize) -> (Array2<f64>, Array1<f64>) {
     let mut rng = StdRng::seed_from_u64(0);

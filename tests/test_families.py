@@ -117,7 +117,7 @@ TWO_LABELS = {
     "arrow": (pa.array(YES_NO).dictionary_encode(), ["no", "yes"]),
     "nullable": (pd.Series(IS_YES, dtype="boolean"), [False, True]),
     "tuples": ([("a", int(each)) for each in IS_YES], [("a", 0), ("a", 1)]),
-    "dates": (np.datetime64("2020-01-01") + IS_YES, np.datetime64("2020-01-01") + np.arange(2)),
+    "dates": (IS_YES.astype(int).astype("M8[D]"), np.arange(2).astype("M8[D]")),
     "categories": (pd.Categorical(np.where(IS_YES, "a", "z"), ["z", "unused", "a"]), ["z", "a"]),
     "enum": (pl.Series(np.where(IS_YES, "a", "z"), dtype=pl.Enum(["z", "a"])), ["z", "a"]),
 }

@@ -468,7 +468,7 @@ BAD_X = {
         r"'1.0' at row 0, column 3 \('d'\)",
     ),
     "repeated names": (FRAME.set_axis(list("abcda"), axis=1), "more than one column named 'a'"),
-    "durations": (spoiled(np.timedelta64(1), object), "timedelta64.* at row 7, column 2"),
+    "durations": (spoiled(np.timedelta64(1, "s"), object), "timedelta64.* at row 7, column 2"),
     "beyond float64": (spoiled(10**400, object), "too large for float64"),
     "ragged": ([[1, 2], [3]], "rows of equal length"),
 }

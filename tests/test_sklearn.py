@@ -270,7 +270,7 @@ def test_the_static_path(settings):
     assert ours[2].shape == theirs[2].shape
 
 
-def test_the_grid_of_a_constant_target_and_the_older_name_of_its_size():
+def test_the_grid_of_a_constant_target():
     for y in (np.full(60, 2.0), Y):
         theirs = linear_model.ElasticNetCV(l1_ratio=[0.5, 1], alphas=4).fit(X, y)
-        assert_close(ElasticNetCV(l1_ratio=[0.5, 1], n_alphas=4).fit(X, y).alphas_, theirs.alphas_)
+        assert_close(ElasticNetCV(l1_ratio=[0.5, 1], alphas=4).fit(X, y).alphas_, theirs.alphas_)

@@ -18,11 +18,6 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_param_validation, parametrize_with_checks
 
 pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning:sklearn")
-current = pytest.mark.skipif(
-    tuple(map(int, sklearn.__version__.split(".")[:2])) < (1, 9),
-    reason="the reference is scikit-learn 1.9",
-)
-
 PATHS = ["enet_path", "lasso_path"]
 ESTIMATORS = [name for name in ours.__all__ if name not in (*PATHS, "ConvergenceWarning")]
 TIGHT = {"tol": 1e-13, "max_iter": 10**6}
@@ -56,10 +51,10 @@ def fit_both(name, settings, tight, x, y, weights=None):
 
 
 def assert_same_attributes(mine, theirs, tolerance=1e-6):
-    public = {name for name in vars(theirs) if name.endswith("_")}
+    public = {name for name in vars(theirs) if name.endswith("_") and name[0] != "_"}
     assert public <= set(vars(mine))
     assert np.shape(mine.n_iter_) == np.shape(theirs.n_iter_)
-    for name in public - {"n_iter_", "dual_gap_", "eps_"}:
+    for name in public - {"n_iter_", "dual_gap_", "eps_", "solver_"}:
         found, expected = getattr(mine, name), getattr(theirs, name)
         if isinstance(expected, dict):
             assert list(found) == list(expected)
@@ -83,7 +78,6 @@ def test_scikit_learn_checks(estimator, check):
     check(estimator)
 
 
-@current
 @pytest.mark.parametrize("name", ESTIMATORS + PATHS)
 def test_parameters_and_defaults_are_those_of_scikit_learn(name):
     mine, theirs = (inspect.signature(getattr(of, name)).parameters for of in (ours, linear_model))
@@ -114,7 +108,6 @@ def test_older_pickles_have_every_parameter_and_fit_again(version, key):
     assert_close(old.fit(stored["x"], stored["y"]).coef_, before)
 
 
-@current
 @forms
 @pytest.mark.parametrize(
     ("name", "settings", "y"),
@@ -164,7 +157,6 @@ def test_the_lasso_share_of_a_generalised_linear_model():
     assert (np.abs(pull[~used]) < 0.32).all()
 
 
-@current
 @forms
 @pytest.mark.parametrize("classes", [2, 3])
 @pytest.mark.parametrize(
@@ -174,8 +166,9 @@ def test_the_lasso_share_of_a_generalised_linear_model():
         {"C": 0.05, "class_weight": "balanced"},
         {"class_weight": {"fig": 3}, "fit_intercept": False},
         {"C": np.inf},
+        {"alpha": 0},
         {"C": 0.05, "l1_ratio": 0.6},
-        {"C": 0.05, "penalty": "l1", "l1_ratio": 1},
+        {"alpha": 20, "l1_ratio": 1},
     ],
 )
 def test_logistic_regression_matches(settings, classes, form, weights):
@@ -188,33 +181,42 @@ def test_logistic_regression_matches(settings, classes, form, weights):
         assert_close(getattr(mine, method)(form(X)), getattr(theirs, method)(X), 1e-5)
 
 
-@current
 @pytest.mark.parametrize("classes", [2, 3])
 @pytest.mark.parametrize(
     ("settings", "form", "weights"),
     [
         ({}, np.asarray, None),
         ({"class_weight": "balanced", "l1_ratios": [0]}, sp.csr_array, WEIGHTS),
-        ({"scoring": "neg_log_loss", "use_legacy_attributes": False}, sp.csr_array, WEIGHTS),
+        ({"scoring": "neg_log_loss", "use_legacy_attributes": True}, sp.csr_array, WEIGHTS),
         (
             {"scoring": "balanced_accuracy", "refit": False, "fit_intercept": False},
             np.asarray,
             None,
         ),
         ({"l1_ratios": [0.2, 0.9], "Cs": [0.1, 0.03]}, np.asarray, None),
-        ({"l1_ratios": [0.2, 0.9], "Cs": [0.1], "use_legacy_attributes": False}, np.asarray, None),
+        (
+            {"l1_ratios": [0.2, 0.9], "alphas": [10], "use_legacy_attributes": True},
+            np.asarray,
+            None,
+        ),
+        ({"alphas": [30, 3, 0.3], "refit": False}, np.asarray, None),
+        ({"Cs": [0.03, 0.3, 3], "refit": False}, np.asarray, None),
     ],
 )
 def test_logistic_regression_cv_matches(settings, form, weights, classes):
     is_mixed = any(settings.get("l1_ratios", []))
     tight = TIGHT | {"solver": "saga", "random_state": 0} if is_mixed else NEWTON
-    settings, y = {"Cs": 3, "cv": 3} | settings, LABELS[classes]
+    settings, y = (
+        {"cv": 3} | ({} if "Cs" in settings else {"alphas": 3}) | settings,
+        LABELS[classes],
+    )
     mine, theirs = fit_both("LogisticRegressionCV", settings, tight, form(X), y, weights)
     assert_same_attributes(mine, theirs, 1e-5)
+    assert_close(mine.Cs_, theirs.Cs_)
+    assert_close(mine.C_, theirs.C_)
     assert_close(mine.score(form(X), y), theirs.score(X, y), 1e-5)
 
 
-@current
 def test_routing_to_the_splitter_and_the_scorer():
     groups, y = np.arange(90) % 7, LABELS[2]
     with sklearn.config_context(enable_metadata_routing=True):
@@ -227,7 +229,6 @@ def test_routing_to_the_splitter_and_the_scorer():
     assert_same_attributes(mine, theirs, 1e-5)
 
 
-@current
 @pytest.mark.parametrize("name", PATHS)
 @pytest.mark.parametrize("form", [np.asarray, sp.csc_array])
 @pytest.mark.parametrize(
@@ -250,11 +251,8 @@ def test_paths_match(name, form, y, settings):
 @pytest.mark.parametrize("name", ESTIMATORS)
 def test_standardize_is_a_scaler_in_front(name):
     kind, y, scaled = getattr(ours, name), target(name), StandardScaler().fit_transform(X)
-    if name == "LogisticRegressionCV":
-        settings = {"Cs": [0.1]}
-    else:
-        settings = {"alphas": [0.1]} if name.endswith("CV") else {}
-    settings |= {"alpha": 0.1} if "alpha" in kind().get_params() else {}
+    penalty = 10 if name.startswith("Logistic") else 0.1
+    settings = {"alphas": [penalty]} if name.endswith("CV") else {"alpha": penalty}
     found = kind(standardize="x", **settings).fit(X, y).coef_
     assert_close(found * X.std(axis=0), kind(**settings).fit(scaled, y).coef_)
 
@@ -287,9 +285,7 @@ def test_a_classifier_matches_columns_by_name_and_keeps_float32():
     ("settings", "message"),
     [
         ({"solver": "liblinear"}, "penalises the intercept"),
-        ({"penalty": "l2", "l1_ratio": 0.5}, "overrides l1_ratio"),
-        ({"penalty": None, "C": 3}, "overrides C"),
-        ({"C": 100, "max_iter": 1}, "reciprocal C = 0.01;.* max_iter"),
+        ({"C": 100, "max_iter": 1}, "alpha = 0.01;.* max_iter"),
     ],
 )
 def test_warnings_of_the_classifier(settings, message):
@@ -321,7 +317,9 @@ def test_separated_classes_without_a_penalty_warn():
         (ours.LogisticRegression(), LABELS[3], LABELS[3] != "fig", "sample_weight is 0 .* fig"),
         (ours.LogisticRegression(class_weight={"fig": 0}), LABELS[3], None, "class_weight is 0"),
         (ours.LogisticRegression(class_weight={"fig": -1}), LABELS[3], None, "class_weight must"),
-        (ours.LogisticRegression("elasticnet", l1_ratio=None), LABELS[2], None, "an l1_ratio"),
+        (ours.LogisticRegression(alpha=2, C=2), LABELS[2], None, "only one of the two"),
+        (ours.LogisticRegressionCV(alphas=[2], Cs=2), LABELS[2], None, "only one of the two"),
+        (ours.LogisticRegressionCV(alphas=[1, -1]), LABELS[2], None, "alphas"),
         (ours.LogisticRegressionCV(Cs=[1, 0]), LABELS[2], None, "Cs must"),
         (ours.LogisticRegressionCV(l1_ratios=[2]), LABELS[2], None, "l1_ratios must"),
         (

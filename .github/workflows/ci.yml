@@ -16,7 +16,8 @@ jobs:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
-          python-version: "3.11"
+          python-version-file: .python-version
+      - run: rustup default 1.100
       - run: make lint docs test-simd test-packages
 
   wheels:
@@ -24,7 +25,6 @@ jobs:
       fail-fast: false
       matrix:
         os: [ubuntu-latest, macos-latest, windows-latest]
-        python: ["3.10", "3.13"]
     runs-on: ${{ matrix.os }}
     defaults:
       run:
@@ -33,18 +33,17 @@ jobs:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
-          python-version: ${{ matrix.python }}
+          python-version-file: .python-version
+      - run: rustup default 1.100
       - run: cargo test
       - uses: PyO3/maturin-action@v1
         with:
           args: --release --out dist
           manylinux: auto
-      - run: python -m pip install 'pip>=25.1'
       - run: python -m pip install --group test dist/*.whl
       - run: python -m pytest
-      # The wheel is abi3: one per platform serves every Python.
-      - if: matrix.python == '3.10'
-        uses: actions/upload-artifact@v4
+      # The wheel is abi3: one per platform serves later Pythons too.
+      - uses: actions/upload-artifact@v4
         with:
           name: wheel-${{ matrix.os }}
           path: dist

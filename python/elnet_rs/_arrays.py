@@ -5,16 +5,16 @@ import math
 import numbers
 import sys
 from collections.abc import Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ._errors import InputTypeError, InputValueError, NumberAsTextError
 
-Floats: TypeAlias = NDArray[np.float64]
-Indices: TypeAlias = NDArray[np.intp]
-Names: TypeAlias = tuple[str, ...]
+type Floats = NDArray[np.float64]
+type Indices = NDArray[np.intp]
+type Names = tuple[str, ...]
 
 _ONLY_NUMBERS = (
     ", but this argument must be free of strings and other objects: only numbers will do"
@@ -22,7 +22,7 @@ _ONLY_NUMBERS = (
 
 
 def as_indices(values: NDArray[np.integer[Any]]) -> Indices:
-    """The core's type of index, which NumPy 1 does not default to on Windows."""
+    """The core's type of index."""
     return np.asarray(values, np.intp)
 
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -19,10 +19,10 @@ _LONGEST_LABEL = 28
 _LINE_HEIGHT = 0.18
 
 # The λ that a cross-validation chose, each with the name of its rule.
-Marks: TypeAlias = tuple[tuple[str, float], ...]
+type Marks = tuple[tuple[str, float], ...]
 
 
-def panels(count: int, height: float = 4.4) -> "list[Axes]":
+def panels(count: int, height: float = 4.4) -> list[Axes]:
     """The axes of a new figure, in as few columns as keep it from being tall. `height` is a lone one's."""
     pyplot = require("matplotlib.pyplot", "plot")
     columns = count if count <= 3 else 2 if count == 4 else 3
@@ -32,7 +32,7 @@ def panels(count: int, height: float = 4.4) -> "list[Axes]":
     return [figure.add_subplot(rows, columns, k + 1) for k in range(count)]
 
 
-def mark(ax: "Axes", marks: Marks, colour: str) -> None:
+def mark(ax: Axes, marks: Marks, colour: str) -> None:
     for (name, lam), style in zip(marks, ("--", ":"), strict=False):
         label = f"{name}: λ = {float(f'{lam:.3g}'):g}"
         ax.axvline(lam, color=colour, linestyle=style, linewidth=1.2, label=label)
@@ -48,7 +48,7 @@ def descending(lambdas: Floats) -> Indices:
     return order[lambdas[order] > 0]
 
 
-def prepare(ax: "Axes | None", lambdas: Floats, n_nonzero: Indices) -> tuple["Axes", Indices]:
+def prepare(ax: Axes | None, lambdas: Floats, n_nonzero: Indices) -> tuple[Axes, Indices]:
     """Axes on which λ falls to the right, with the count of non-zero slopes along the top."""
     shown = descending(lambdas)
     if not len(shown):
@@ -70,7 +70,7 @@ def prepare(ax: "Axes | None", lambdas: Floats, n_nonzero: Indices) -> tuple["Ax
     return ax, shown
 
 
-def label_ends(ax: "Axes", names: Sequence[str], ends: Floats, colours: Sequence[str]) -> None:
+def label_ends(ax: Axes, names: Sequence[str], ends: Floats, colours: Sequence[str]) -> None:
     """Names each line to the right of the axes, moved apart as far as need be."""
     bottom, top = ax.get_ylim()
     wanted = (ends - bottom) / (top - bottom)

@@ -20,9 +20,7 @@ class ChosenLambda(float):
     standardize: bool | str
     correction: bool | str
 
-    def __new__(
-        cls, value: float, standardize: bool | str, correction: bool | str
-    ) -> "ChosenLambda":
+    def __new__(cls, value: float, standardize: bool | str, correction: bool | str) -> ChosenLambda:
         self = super().__new__(cls, value)
         self.standardize, self.correction = standardize, correction
         return self

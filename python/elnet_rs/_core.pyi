@@ -1,9 +1,8 @@
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias, final
+from typing import Any, Self, final
 
 import numpy as np
 from numpy.typing import NDArray
-from typing_extensions import Self
 
 from ._options import Options
 
@@ -24,15 +23,15 @@ __all__ = [
     "towards",
 ]
 
-_Floats: TypeAlias = NDArray[np.float64]
-_Indices: TypeAlias = NDArray[np.intp]
-_Models: TypeAlias = tuple[_Floats, _Indices, _Indices, _Floats, int, int]
-_Label: TypeAlias = bool | int | float | str
-_Baseline: TypeAlias = tuple[_Indices, _Indices, _Floats, _Floats]
-_Schema: TypeAlias = tuple[
+type _Floats = NDArray[np.float64]
+type _Indices = NDArray[np.intp]
+type _Models = tuple[_Floats, _Indices, _Indices, _Floats, int, int]
+type _Label = bool | int | float | str
+type _Baseline = tuple[_Indices, _Indices, _Floats, _Floats]
+type _Schema = tuple[
     Sequence[tuple[str, Sequence[_Label] | None]], Sequence[_Label], Sequence[_Label]
 ]
-_Folds: TypeAlias = tuple[Problem, list[tuple[Problem, Moments | None]]]
+type _Folds = tuple[Problem, list[tuple[Problem, Moments | None]]]
 
 MAX_LAMBDAS: int
 __version__: str

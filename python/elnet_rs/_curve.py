@@ -18,7 +18,7 @@ class Curve(NamedTuple):
     standard_error: Floats
     n_nonzero: Indices
 
-    def first(self, count: int | None) -> "Curve":
+    def first(self, count: int | None) -> Curve:
         return Curve._make(values[:count] for values in self)
 
 

@@ -169,7 +169,7 @@ class _Choice(NamedTuple):
         return float(self.trial.curves[self.share].mean[self.best])
 
     @staticmethod
-    def best_of(trial: Trial) -> "_Choice":
+    def best_of(trial: Trial) -> _Choice:
         choices = (
             _Choice(trial, share, *choose(curve.lambdas, curve.mean, curve.standard_error))
             for share, curve in trial.curves.items()

@@ -201,7 +201,7 @@ class ElnetCV(Stored):
             columns[name] = np.concatenate([curve[k] for curve in self._curves])
         return _frames.build(columns, self.path._backend)
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, ax: Axes | None = None) -> Axes:
         """Draw the error against log λ, with its error bars and both chosen λ, on `ax` or a new figure."""
         curves, marks = [Curve(*curve) for curve in self._curves], self.path._marks
         return _plot.cross_validation(

@@ -4,7 +4,7 @@ import functools
 from collections.abc import Iterator, Sized
 from dataclasses import dataclass, field
 from itertools import accumulate
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -32,7 +32,7 @@ _SUMMARIES_IN_A_TREE = 32
 _UNSEEN_FOLDS = 32
 
 # A repeat, and a fold's label.
-Key: TypeAlias = tuple[int, Any]
+type Key = tuple[int, Any]
 
 
 @dataclass

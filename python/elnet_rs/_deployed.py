@@ -113,7 +113,7 @@ class Model(_Linear):
         return self._native.to_json()
 
     @staticmethod
-    def from_json(text: str | bytes) -> "Model":
+    def from_json(text: str | bytes) -> Model:
         """The model that `to_json`, or the Rust crate, wrote.
 
         Raises:

@@ -27,7 +27,7 @@ class InputError(Exception):
         vars(self).update(fields)
         self.args = (self.message(),)
 
-    def moved_down(self, rows: int) -> "InputError":
+    def moved_down(self, rows: int) -> InputError:
         """A copy, for a block that has `rows` rows before it."""
         moved = copy.copy(self)
         if (row := vars(self).get("row")) is not None:

@@ -1,14 +1,14 @@
 """The columns of a raw table, and the columns of x that they become."""
 
 from collections.abc import Iterable, Mapping
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from . import _labels
 from ._arrays import Names
 from ._levels import Level
 
 # By the name of each categorical column, its levels.
-Levels: TypeAlias = Mapping[str, tuple[Level, ...]]
+type Levels = Mapping[str, tuple[Level, ...]]
 
 
 class Feature(NamedTuple):

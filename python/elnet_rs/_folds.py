@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol, TypeAlias
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -34,7 +34,7 @@ class Fold(NamedTuple):
 
 
 # The problem on all rows, with some of the folds.
-Batch: TypeAlias = tuple[_core.Problem, list[Fold]]
+type Batch = tuple[_core.Problem, list[Fold]]
 
 
 class Folds(Protocol):

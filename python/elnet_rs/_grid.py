@@ -33,7 +33,7 @@ class Grid(NamedTuple):
         return self.lambdas is None and self.ratio is None
 
     @staticmethod
-    def checked(lambdas: Any, nlambda: Any, lambda_min_ratio: Any, is_plain: bool = True) -> "Grid":
+    def checked(lambdas: Any, nlambda: Any, lambda_min_ratio: Any, is_plain: bool = True) -> Grid:
         if (
             lambda_min_ratio is not None
             and not 0 < number(lambda_min_ratio, "lambda_min_ratio") < 1

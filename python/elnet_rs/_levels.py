@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +12,7 @@ from ._arrays import Indices, is_categorical, is_missing, is_sparse, library, re
 from ._errors import InputTypeError, InputValueError
 
 # A label as JSON can hold it.
-Level: TypeAlias = bool | int | float | str
+type Level = bool | int | float | str
 
 
 class Coded(NamedTuple):

@@ -38,29 +38,29 @@ class Models(NamedTuple):
         spans = pairwise(self.starts[:: self.n_outputs])
         return np.array([len(np.unique(self.columns[a:b])) for a, b in spans], np.intp)
 
-    def take(self, wanted: Indices | list[int]) -> "Models":
+    def take(self, wanted: Indices | list[int]) -> Models:
         """Copies of some of the models."""
         outputs = range(self.n_outputs)
         return self._predictors([k * len(outputs) + each for k in wanted for each in outputs])
 
-    def output(self, k: int) -> "Models":
+    def output(self, k: int) -> Models:
         """The k-th output of each model."""
         wanted = list(range(k, len(self.intercepts), self.n_outputs))
         return self._predictors(wanted)._replace(n_outputs=1)
 
-    def _predictors(self, wanted: Sequence[Any]) -> "Models":
+    def _predictors(self, wanted: Sequence[Any]) -> Models:
         spans = [slice(self.starts[k], self.starts[k + 1]) for k in wanted]
         starts = np.cumsum([0, *(span.stop - span.start for span in spans)], dtype=np.intp)
         columns = np.concatenate([self.columns[:0], *(self.columns[span] for span in spans)])
         values = np.concatenate([self.values[:0], *(self.values[span] for span in spans)])
         return Models(self.intercepts[list(wanted)], starts, columns, values, *self[4:])
 
-    def first(self, count: int) -> "Models":
+    def first(self, count: int) -> Models:
         """The first `count` models, holding nothing of the others."""
         return self if count == self.n_models else self.take(list(range(count)))
 
     @staticmethod
-    def joined(parts: "list[Models]") -> "Models":
+    def joined(parts: list[Models]) -> Models:
         """The models of all `parts`, in order."""
         if len(parts) == 1:
             return parts[0]
@@ -72,7 +72,7 @@ class Models(NamedTuple):
             values=np.concatenate([part.values for part in parts]),
         )
 
-    def moved(self, places: list[int], n_columns: int) -> "Models":
+    def moved(self, places: list[int], n_columns: int) -> Models:
         """The same models, for an x that has column j at `places[j]`, or lacks it if that is -1."""
         columns, owners = np.array(places, np.intp)[self.columns], self._owners()
         order = np.lexsort((columns, owners))
@@ -82,7 +82,7 @@ class Models(NamedTuple):
             starts=starts, columns=columns[kept], values=self.values[kept], n_columns=n_columns
         )
 
-    def towards(self, target: "Models", share: float) -> "Models":
+    def towards(self, target: Models, share: float) -> Models:
         """Each model, moved by `share` of the way to its `target`."""
         if share in (0, 1):
             return target if share else self

@@ -82,7 +82,7 @@ def _takes_labels(function: Callable[..., float]) -> bool:
     """Whether it can be told all the classes, as scikit-learn's metrics can, and has not been."""
     try:
         return inspect.signature(function).parameters["labels"].default is None
-    except (KeyError, ValueError):
+    except KeyError, ValueError:
         return False
 
 

@@ -1,7 +1,7 @@
 """Solutions along λ, as the core returns them."""
 
 from operator import itemgetter
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,7 +10,7 @@ from ._arrays import Floats, Indices
 from ._models import Models
 
 # Slopes, or earlier solutions with their λ.
-Start: TypeAlias = Floats | tuple[Floats, Models] | None
+type Start = Floats | tuple[Floats, Models] | None
 
 
 class Path(NamedTuple):
@@ -31,19 +31,19 @@ class Path(NamedTuple):
     diverging: list[int]
 
     @staticmethod
-    def from_core(path: dict[str, Any]) -> "Path":
+    def from_core(path: dict[str, Any]) -> Path:
         size, models = len(path["lambdas"]), Models._make(path["models"])
         return Path._make(
             (models, *_solved(path), np.zeros(size), np.zeros(size, bool), path["diverging"])
         )
 
     @staticmethod
-    def joined(parts: "list[Path]") -> "Path":
+    def joined(parts: list[Path]) -> Path:
         models, *per_lambda, diverging = zip(*parts, strict=True)
         arrays, columns = map(np.concatenate, per_lambda), sorted(set().union(*diverging))
         return Path._make([Models.joined(list(models)), *arrays, columns])
 
-    def first(self, count: int) -> "Path":
+    def first(self, count: int) -> Path:
         arrays = (values[:count] for values in self[1:-1])
         return Path._make([self.models.first(count), *arrays, self.diverging])
 

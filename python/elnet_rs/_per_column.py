@@ -5,7 +5,7 @@ The name of a categorical column stands for all its dummies.
 
 from collections.abc import Mapping, Sequence
 from itertools import compress
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +16,7 @@ from ._errors import LengthError
 from ._features import Feature, Levels
 
 # Per column, the name of its group, or `None` if it stands alone.
-Groups: TypeAlias = tuple[str | None, ...]
+type Groups = tuple[str | None, ...]
 
 
 class Columns(NamedTuple):

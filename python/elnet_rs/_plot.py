@@ -63,7 +63,7 @@ class _Lines(NamedTuple):
         return [k for k in np.argsort(-totals, kind="stable")[:most].tolist() if totals[k]]
 
 
-def path(plot: PathPlot, ax: "Axes | None", labels: int, output: int | None) -> "Axes":
+def path(plot: PathPlot, ax: Axes | None, labels: int, output: int | None) -> Axes:
     """Several outputs get a panel each; or, on one `ax` or if they are many, the slopes' norm."""
     labels, outputs = count(labels, "labels", 0), plot.models.n_outputs
     shown = _axes.descending(plot.lambdas)
@@ -74,7 +74,7 @@ def path(plot: PathPlot, ax: "Axes | None", labels: int, output: int | None) -> 
         slopes *= plot.scales[used, None, None]
     groups = tuple(plot.groups[j] if plot.groups else None for j in used)
     names = tuple(group or plot.names[j] for group, j in zip(groups, used, strict=True))
-    overall = slopes[:, 0] if outputs == 1 else np.hypot.reduce(slopes, axis=1)
+    overall = slopes[:, 0] if outputs == 1 else np.asarray(np.hypot.reduce(slopes, axis=1))
     lines = _Lines(plot.lambdas[shown], overall, group_codes(groups), names)
     colours = {
         owner: _COLOURS[k % len(_COLOURS)] for k, owner in enumerate(lines.main_owners(labels))
@@ -106,7 +106,7 @@ def path(plot: PathPlot, ax: "Axes | None", labels: int, output: int | None) -> 
     return axes[0]
 
 
-def _draw(ax: "Axes", lines: _Lines, colours: dict[int, str], labels: int) -> None:
+def _draw(ax: Axes, lines: _Lines, colours: dict[int, str], labels: int) -> None:
     from matplotlib.collections import LineCollection
 
     lambdas, slopes, owners, names = lines
@@ -137,8 +137,8 @@ def cross_validation(
     winner: int,
     marks: Marks,
     measure: str,
-    ax: "Axes | None",
-) -> "Axes":
+    ax: Axes | None,
+) -> Axes:
     """`tried` has a curve for each α and, within that, each share. The `winner` has error bars."""
     settings = (
         [f"α = {alpha:g}"] * (len(alphas) > 1) + [f"relax = {share:g}"] * any(shares)
@@ -176,8 +176,8 @@ def cross_validation(
 
 
 def stability(
-    names: list[str], shares: Floats, threshold: float, bound: float, pairs: int, ax: "Axes | None"
-) -> "Axes":
+    names: list[str], shares: Floats, threshold: float, bound: float, pairs: int, ax: Axes | None
+) -> Axes:
     """A bar for each of `names`, from the top down."""
     rows = np.arange(len(names))
     ax = _axes.panels(1, height=1.4 + 0.2 * len(names))[0] if ax is None else ax

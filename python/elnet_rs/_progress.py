@@ -42,7 +42,7 @@ class Progress:
         if self._bar is not None:
             self(0)
 
-    def __enter__(self) -> "Progress":
+    def __enter__(self) -> Progress:
         return self
 
     def __exit__(self, *_: object) -> None:

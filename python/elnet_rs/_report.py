@@ -1,6 +1,6 @@
 """A finished path as the user's result, with its warnings."""
 
-from typing import Any, TypeVar
+from typing import Any
 
 from . import _encoding
 from ._arrays import Floats
@@ -17,7 +17,6 @@ from ._settings import PER_COLUMN
 from ._setup import Setup
 from ._status import Status, outcome, warn_if_unsolved
 
-Fit = TypeVar("Fit", bound=ElnetFit)
 _PER_COLUMN = (*PER_COLUMN, "feature_groups")
 
 
@@ -36,7 +35,7 @@ class Report:
             )
         self._setup, self._xtest, self._offset_test = setup, xtest, offset_test
 
-    def fit(
+    def fit[Fit: ElnetFit](
         self,
         kind: type[Fit],
         problem: Problem,

@@ -129,7 +129,7 @@ def _several_classes(y: Any, n: int, earlier: NDArray[Any] | None) -> Response:
 def _as_numbers(labels: NDArray[Any]) -> Floats | None:
     try:
         numbers = real_array(labels, "y").astype(np.float64)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return None
     if np.isinf(numbers).any():
         raise InputValueError("y", "has an infinite value", ", which is no class and no share")

@@ -198,7 +198,7 @@ class ElnetFit(_Linear):
         columns.update(zip(self.feature_names, slopes, strict=True))
         return _frames.build(columns, self._backend)
 
-    def plot(self, ax: "Axes | None" = None, *, labels: int = 8, output: Any = None) -> "Axes":
+    def plot(self, ax: Axes | None = None, *, labels: int = 8, output: Any = None) -> Axes:
         """Draw the slopes against log λ, with the count of non-zeros on top.
 
         A standardised fit shows each slope times its column's standard deviation, so that sizes

@@ -28,7 +28,7 @@ class Given(NamedTuple):
     outcomes: NDArray[Any] | None = None
 
     @staticmethod
-    def among(arguments: Mapping[str, Any]) -> "Given":
+    def among(arguments: Mapping[str, Any]) -> Given:
         """Those among the `locals()` of a public function."""
         return Given._make(map(arguments.get, Given._fields))
 

@@ -54,15 +54,15 @@ class Settings:
             self.threads = count(self.threads, "threads", 1)
 
     @staticmethod
-    def among(arguments: Mapping[str, Any]) -> "Settings":
+    def among(arguments: Mapping[str, Any]) -> Settings:
         """The settings among the `locals()` of a public function."""
-        return Settings(*map(arguments.get, _DEFAULTS, _DEFAULTS.values()))
+        return Settings(*map(arguments.get, _DEFAULTS, _DEFAULTS.values(), strict=False))
 
     def is_plain(self, n_outputs: int) -> bool:
         """Whether the problem is that of one Gaussian response, without groups."""
         return self.family is GAUSSIAN and n_outputs == 1 and self.feature_groups is None
 
-    def for_outputs(self, n_outputs: int) -> "Settings":
+    def for_outputs(self, n_outputs: int) -> Settings:
         """These settings with the correction decided, which takes knowing y."""
         applies = self.is_plain(n_outputs) and not any(self.relax)
         if self.correction and not applies:

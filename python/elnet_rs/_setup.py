@@ -1,7 +1,7 @@
 """Settings bound to their data: the only way from a fit to the core's solvers."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from . import _core, _per_column, _relax
 from ._arrays import Floats
@@ -10,8 +10,6 @@ from ._path import Path, Start
 from ._progress import Progress
 from ._settings import Settings
 from ._source import Source
-
-Result = TypeVar("Result")
 
 
 class Job(NamedTuple):
@@ -33,7 +31,7 @@ class Setup:
         self.runtime = _core.Runtime(settings.threads or 0, budget, self.progress)
         self.builder = settings.builder(data.columns, self.groups, self.runtime)
 
-    def run(self, work: Callable[[], Result]) -> Result:
+    def run[Result](self, work: Callable[[], Result]) -> Result:
         """Does `work`; and again, on precise moments, if the data's own turn out to be too rough."""
         with self.progress:
             try:

@@ -83,7 +83,7 @@ class InMemory:
     def residuals(self, problem: _core.Problem, models: Models, runtime: _core.Runtime) -> Floats:
         if isinstance(self._family, Cox):
             return problem.martingale_residuals(models)
-        y = self.rows.y
+        y: NDArray[Any] = self.rows.y
         residuals = means(self.rows, None, models, self._family, runtime)
         if isinstance(self._family, Multinomial):
             y = np.equal.outer(y, np.arange(self.n_outputs))

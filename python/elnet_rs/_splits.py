@@ -22,7 +22,7 @@ class Split(NamedTuple):
     train: Indices | None
     test: Indices
 
-    def for_core(self) -> "Split":
+    def for_core(self) -> Split:
         return Split(None if self.train is None else as_indices(self.train), as_indices(self.test))
 
 
@@ -34,7 +34,7 @@ class Shuffle(NamedTuple):
     seed: int
 
     @staticmethod
-    def checked(cv: Any, repeats: Any, seed: Any) -> "Shuffle | None":
+    def checked(cv: Any, repeats: Any, seed: Any) -> Shuffle | None:
         """`None` if `cv` is no number of folds, but says itself which rows go together."""
         repeats = count(repeats, "repeats", 1)
         if isinstance(cv, numbers.Real):

@@ -69,7 +69,7 @@ class Stability(Stored):
         }
         return _frames.build(columns, self._backend)
 
-    def plot(self, ax: "Axes | None" = None, labels: int = 20) -> "Axes":
+    def plot(self, ax: Axes | None = None, labels: int = 20) -> Axes:
         """Draw the `labels` largest shares against the threshold, on `ax` or a new figure."""
         order, names = self._ranking()[: count(labels, "labels", 1)], self.feature_names
         shown = [names[j] for j in order]

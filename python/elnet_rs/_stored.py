@@ -1,7 +1,7 @@
 """Immutable results, and the versioned form in which they are pickled."""
 
 import dataclasses
-from typing import Any, TypeVar
+from typing import Any, Self
 
 import numpy as np
 
@@ -23,8 +23,6 @@ _ADDED: dict[int, dict[str, dict[str, Any]]] = {
     },
 }
 _HOLDS_ARRAYS = (np.ndarray, tuple)
-
-Kind = TypeVar("Kind", bound="Stored")
 
 
 def pack(fields: dict[str, Any]) -> dict[str, Any]:
@@ -68,7 +66,7 @@ class Stored:
     """A frozen dataclass of plain values and read-only arrays. Only its fields are pickled."""
 
     @classmethod
-    def _of(cls: type[Kind], fields: dict[str, Any]) -> Kind:
+    def _of(cls, fields: dict[str, Any]) -> Self:
         """From all of its fields. `__init__` sets them one by one, in a tenth of a small fit's time."""
         made = object.__new__(cls)
         vars(made).update(fields)

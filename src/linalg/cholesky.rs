@@ -324,7 +324,7 @@ fn reflect_with<'a, S: Simd>(
 mod tests {
     use faer::{Mat, Side};
     use proptest::prelude::*;
-    use rand::{Rng, SeedableRng, rngs::StdRng};
+    use rand::{RngExt, SeedableRng, rngs::StdRng};
 
     use super::*;
     use crate::runtime::Runtime;

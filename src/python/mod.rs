@@ -28,7 +28,7 @@ mod _core {
     /// Claims this thread's buffers now, so that small fits still work once memory is short. If
     /// that fails, the first fit says so.
     #[pymodule_init]
-    fn init(_: &Bound<PyModule>) -> PyResult<()> {
+    fn init(_module: &Bound<PyModule>) -> PyResult<()> {
         crate::runtime::memory::require_room_to_work(0, 0).ok();
         Ok(())
     }

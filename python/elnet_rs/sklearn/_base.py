@@ -20,7 +20,7 @@ from .._settings import Settings
 from .._setup import Job
 from ._input import Training, new_rows
 from ._parameters import defaults, settings
-from ._solving import WORDS, as_start, check_paths, solving
+from ._solving import as_start, check_paths, solving
 
 
 class Estimator:
@@ -31,7 +31,6 @@ class Estimator:
     intercept_: Any
     n_iter_: Any
     _validate_params: Any
-    _words = WORDS
 
     def _store(self, arguments: dict[str, Any]) -> None:
         """scikit-learn wants each argument of `__init__` kept, untouched, under its own name."""
@@ -66,7 +65,7 @@ class Estimator:
             setup.progress.expect(1)
             job = Job(problem, float(l1_ratio), self._lambdas(penalties, problem), guess)
             path = setup.path(job)
-        check_paths(penalties, [path], setup, self._words)
+        check_paths(penalties, [path], setup)
         return path
 
     def _keep(self, coefficients: Floats, given: Training, flat: bool) -> None:

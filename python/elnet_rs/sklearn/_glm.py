@@ -1,6 +1,6 @@
 """Poisson, gamma and Tweedie regression."""
 
-from typing import Any, TypeVar
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,8 +14,6 @@ from ._input import training
 from ._parameters import constraints
 from ._solving import coefficients, steps
 
-Fitted = TypeVar("Fitted", bound="GeneralisedLinear")
-
 _FAMILIES = {0.0: "gaussian", 1.0: "poisson", 2.0: "gamma"}
 
 
@@ -25,8 +23,9 @@ class GeneralisedLinear(Estimator):
     alpha: float
     l1_ratio: float
     power: float
+    solver: str
 
-    def fit(self: Fitted, X: Any, y: Any, sample_weight: Any = None) -> Fitted:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit the model."""
         self._validate_params()
         family, given = self._family(), training(self, X, y, sample_weight)
@@ -34,7 +33,7 @@ class GeneralisedLinear(Estimator):
         start = self._previous(1, given)
         path = self._solve(given, self.alpha, self.l1_ratio, start, family=family)
         self._keep(coefficients(path.models)[0], given, flat=True)
-        [self.n_iter_] = steps(path)
+        [self.n_iter_], self.solver_ = steps(path), self.solver
         return self
 
     def predict(self, X: Any) -> NDArray[np.floating[Any]]:
@@ -58,12 +57,12 @@ class PoissonRegressor(GeneralisedLinear, linear_model.PoissonRegressor):
     Args:
         alpha: The penalty λ.
         fit_intercept: Whether to fit an intercept.
-        solver: Either of scikit-learn's names; both mean the default solver.
+        solver: Any of scikit-learn's names; all mean the default solver.
         max_iter: The solver's `maxit`.
         tol: The solver's `eps`, but never more than 1e-7.
         warm_start: Whether to start from the last `coef_`.
         verbose: Whether to show a progress bar.
-        l1_ratio: The mix: 0 is ridge, as in scikit-learn, and 1 the lasso.
+        l1_ratio: The mix: 0 is ridge and 1 the lasso.
         standardize: Whether to penalise each slope times its column's standard deviation.
     """
 
@@ -74,7 +73,7 @@ class PoissonRegressor(GeneralisedLinear, linear_model.PoissonRegressor):
         *,
         alpha: float = 1.0,
         fit_intercept: bool = True,
-        solver: str = "lbfgs",
+        solver: str = "auto",
         max_iter: int = 100,
         tol: float = 1e-4,
         warm_start: bool = False,
@@ -112,7 +111,7 @@ class TweedieRegressor(GeneralisedLinear, linear_model.TweedieRegressor):
         alpha: float = 1.0,
         fit_intercept: bool = True,
         link: str = "auto",
-        solver: str = "lbfgs",
+        solver: str = "auto",
         max_iter: int = 100,
         tol: float = 1e-4,
         warm_start: bool = False,

@@ -1,6 +1,6 @@
 """Squared error at one penalty."""
 
-from typing import Any, TypeVar
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,8 +13,6 @@ from ._input import Training, training
 from ._parameters import constraints
 from ._paths import enet_path
 from ._solving import coefficients, spread, steps
-
-Fitted = TypeVar("Fitted", bound="ElasticNet")
 
 
 class LeastSquares(Estimator):
@@ -95,9 +93,7 @@ class ElasticNet(LeastSquares, linear_model.ElasticNet):
 
     _parameter_constraints = constraints(__init__, linear_model.ElasticNet)
 
-    def fit(
-        self: Fitted, X: Any, y: Any, sample_weight: Any = None, check_input: bool = True
-    ) -> Fitted:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, check_input: bool = True) -> Self:
         """Fit the model. The input is always checked, whatever `check_input` says."""
         self._validate_params()
         given = training(self, X, y, sample_weight)
@@ -166,7 +162,7 @@ class MultiTaskElasticNet(LeastSquares, linear_model.MultiTaskElasticNet):
 
     _parameter_constraints = constraints(__init__, linear_model.MultiTaskElasticNet)
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "MultiTaskElasticNet":
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> MultiTaskElasticNet:
         """Fit the model to the n × K targets `y`."""
         self._validate_params()
         given = training(self, X, y, sample_weight)

@@ -1,6 +1,6 @@
 """Squared error, with the penalty chosen by cross-validation."""
 
-from typing import Any, TypeVar
+from typing import Any, Self
 
 import numpy as np
 from sklearn import linear_model
@@ -18,20 +18,17 @@ from ._parameters import GRID_SIZE, constraints, grid
 from ._paths import lasso_path
 from ._solving import WORDS, solving, warn_if_unsolved
 
-Fitted = TypeVar("Fitted", bound="LeastSquaresCV")
-
-_GRID = {"alphas": [GRID_SIZE, "array-like", None], "n_alphas": [GRID_SIZE, None]}
+_GRID = {"alphas": [GRID_SIZE, "array-like", None]}
 
 
 class LeastSquaresCV(LeastSquares):
     """The search over `alpha` and `l1_ratio`."""
 
     eps: float
-    n_alphas: int | None
     alphas: Any
     rule: str
 
-    def fit(self: Fitted, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Fitted:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
         """Cross-validate, and keep the chosen fit on all rows.
 
         `params` are routed to the splitter. `groups` goes there without metadata routing too.
@@ -40,7 +37,7 @@ class LeastSquaresCV(LeastSquares):
         refuse_reordered(X=X, y=y, groups=params.get("groups"))
         given = self._with_targets(training(self, X, y, sample_weight))
         ratios, measure = mixes(getattr(self, "l1_ratio", 1.0), "l1_ratio"), Measure("mse")
-        wanted = grid(self.alphas, self.n_alphas, self.eps)
+        wanted = grid(self.alphas, self.eps)
         is_listed, y = wanted.lambdas is not None, given.y
         if not is_listed and (y == (y[:1] if self.fit_intercept else 0)).all():
             # Every alpha gives the same fit, and this is the one that scikit-learn reports.
@@ -101,7 +98,6 @@ class ElasticNetCV(LeastSquaresCV, linear_model.ElasticNetCV):
             grid goes on while the error is still falling; in `alphas_` and `mse_path_`, those of
             other ratios then repeat their last entry.
         alphas: The size of that grid, or the values to try.
-        n_alphas: The name of that size up to scikit-learn 1.8.
         cv: Folds, as scikit-learn reads them: by default five, not shuffled.
         verbose: Whether to show a progress bar.
         n_jobs: The most threads to use; by default, and for -1, all cores.
@@ -113,7 +109,6 @@ class ElasticNetCV(LeastSquaresCV, linear_model.ElasticNetCV):
         *,
         l1_ratio: Any = 0.5,
         eps: float = 1e-3,
-        n_alphas: int | None = None,
         alphas: Any = 100,
         fit_intercept: bool = True,
         precompute: Any = "auto",
@@ -147,7 +142,6 @@ class LassoCV(LeastSquaresCV, linear_model.LassoCV):
         self,
         *,
         eps: float = 1e-3,
-        n_alphas: int | None = None,
         alphas: Any = 100,
         fit_intercept: bool = True,
         precompute: Any = "auto",
@@ -180,7 +174,6 @@ class MultiTaskElasticNetCV(LeastSquaresCV, linear_model.MultiTaskElasticNetCV):
         *,
         l1_ratio: Any = 0.5,
         eps: float = 1e-3,
-        n_alphas: int | None = None,
         alphas: Any = 100,
         fit_intercept: bool = True,
         max_iter: int = 1000,

@@ -1,12 +1,11 @@
 """Logistic regression, for two classes or more, at one penalty."""
 
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 from sklearn import linear_model
-from sklearn.utils._param_validation import Hidden, StrOptions
 from sklearn.utils.class_weight import compute_class_weight
 
 from .. import _core
@@ -15,22 +14,16 @@ from .._predict import likeliest
 from .._settings import Settings
 from ._base import Estimator
 from ._input import Training, training
-from ._parameters import SHARE, constraints
-from ._solving import WORDS, coefficients, steps, warn
-
-PENALTIES = [StrOptions({"l1", "l2", "elasticnet"}), Hidden(StrOptions({"deprecated"}))]
-# The mix that a value of `penalty` fixes.
-FIXED_MIX = {"l1": 1.0, "l2": 0.0}
+from ._parameters import constraints
+from ._solving import coefficients, steps, warn
 
 
 class Classifier(Estimator):
-    """Two classes are the binomial family, and more the multinomial. Its penalties are 1 / C."""
+    """Two classes are the binomial family, and more the multinomial."""
 
     class_weight: Any
-    penalty: str | None
     solver: str
     classes_: NDArray[Any]
-    _words = WORDS._replace(penalty="reciprocal C")
 
     def decision_function(self, X: Any) -> NDArray[np.floating[Any]]:
         """The log odds of `classes_[1]`; for more than two classes, a score for each."""
@@ -60,19 +53,17 @@ class Classifier(Estimator):
         weights = given.weights
         _require_weight(classes, codes, weights, "sample_weight")
         if self.class_weight is not None:
-            by_class = self._class_weights(classes, given, codes)
+            by_class = self._class_weights(classes, given)
             weights = by_class[codes] * (1.0 if weights is None else weights)
             _require_weight(classes, codes, weights, "class_weight")
-        self.classes_ = classes
+        self.classes_, self.solver_ = classes, self.solver
         self._warn_of_differences()
         return given._replace(weights=weights)
 
-    def _class_weights(self, classes: NDArray[Any], given: Training, codes: Any) -> Floats:
-        if self.class_weight == "balanced":
-            # Before 1.7, scikit-learn's function leaves out the weights of the rows.
-            totals = np.bincount(codes, given.weights)
-            return np.asarray(totals.mean() / totals, float)
-        by_class: Floats = compute_class_weight(self.class_weight, classes=classes, y=given.y)
+    def _class_weights(self, classes: NDArray[Any], given: Training) -> Floats:
+        by_class: Floats = compute_class_weight(
+            self.class_weight, classes=classes, y=given.y, sample_weight=given.weights
+        )
         if not ((by_class >= 0) & (by_class < np.inf)).all():
             raise ValueError(f"class_weight must be finite and positive, not {self.class_weight}")
         return by_class
@@ -91,7 +82,7 @@ class Classifier(Estimator):
         return super()._settings(family=family, **own)
 
     def _lambdas(self, penalties: Floats, problem: _core.Problem) -> Floats:
-        """C multiplies the sum of the losses, where the core has their sum over n."""
+        """`alpha` goes with the sum of the losses, where the core has their sum over n."""
         return penalties / problem.shape[0]
 
     def __sklearn_tags__(self) -> Any:
@@ -115,9 +106,8 @@ class LogisticRegression(Classifier, linear_model.LogisticRegression):
     `dual`, `intercept_scaling` and `random_state` are accepted and change nothing.
 
     Args:
-        penalty: The older way to say `l1_ratio=1` (`"l1"`), `l1_ratio=0` (`"l2"`) or `C=np.inf`
-            (`None`). It overrides those.
-        C: The inverse of the penalty: λ = 1 / (C · Σw), class weights included.
+        alpha: The penalty: λ = alpha / Σw, class weights included.
+        C: 1 / `alpha`, to be given in its place.
         l1_ratio: The mix: 0 is ridge and 1 the lasso.
         tol: The solver's `eps`, but never more than 1e-7.
         fit_intercept: Whether to fit an intercept, which is never penalised.
@@ -132,17 +122,17 @@ class LogisticRegression(Classifier, linear_model.LogisticRegression):
 
     def __init__(
         self,
-        penalty: str | None = "deprecated",
         *,
-        C: float = 1.0,
-        l1_ratio: float | None = 0.0,
-        dual: bool = False,
+        alpha: float = 1.0,
+        C: float | str = "deprecated",
+        l1_ratio: float = 0.0,
+        dual: bool | str = "deprecated",
         tol: float = 1e-4,
         fit_intercept: bool = True,
-        intercept_scaling: float = 1,
+        intercept_scaling: float | str = "deprecated",
         class_weight: Any = None,
         random_state: Any = None,
-        solver: str = "lbfgs",
+        solver: str = "auto",
         max_iter: int = 100,
         verbose: int = 0,
         warm_start: bool = False,
@@ -151,31 +141,22 @@ class LogisticRegression(Classifier, linear_model.LogisticRegression):
     ) -> None:
         self._store(locals())
 
-    _parameter_constraints = constraints(
-        __init__,
-        linear_model.LogisticRegression,
-        penalty=[*PENALTIES, None],
-        l1_ratio=[SHARE, None],
-    )
+    _parameter_constraints = constraints(__init__, linear_model.LogisticRegression)
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "LogisticRegression":
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit the model."""
         self._validate_params()
-        ratio = self._mix()
+        alpha = self._alpha()
         given = self._weighted(training(self, X, y, sample_weight, labelled=True))
         start = self._previous(1 if len(self.classes_) == 2 else len(self.classes_), given)
-        path = self._solve(given, 0.0 if self.penalty is None else 1 / float(self.C), ratio, start)
+        path = self._solve(given, alpha, self.l1_ratio, start)
         self._keep(coefficients(path.models)[0], given, flat=False)
         self.n_iter_ = np.array(steps(path), np.int32)
         return self
 
-    def _mix(self) -> float:
-        if self.penalty == "elasticnet" and self.l1_ratio is None:
-            raise ValueError("penalty='elasticnet' needs an l1_ratio")
-        asked = float(self.l1_ratio or 0)
-        ratio = FIXED_MIX.get(str(self.penalty), asked)
-        if asked not in (0, ratio):
-            warn(f"penalty={self.penalty!r} overrides l1_ratio={asked:g}: pass only l1_ratio")
-        if self.penalty is None and self.C not in (1, np.inf):
-            warn(f"penalty=None overrides C={self.C:g}: pass only C")
-        return ratio
+    def _alpha(self) -> float:
+        if isinstance(self.C, str):
+            return float(self.alpha)
+        if self.alpha != 1:
+            raise ValueError("C is 1 / alpha: pass only one of the two")
+        return 1 / float(self.C)

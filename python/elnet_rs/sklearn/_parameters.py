@@ -15,13 +15,12 @@ from .._grid import Grid, penalties
 from .._options import EPS, Options, en_options_aug_lars, en_options_auto, en_options_dal
 from .._settings import PER_COLUMN, Settings
 
-SHARE = Interval(numbers.Real, 0, 1, closed="both")
 GRID_SIZE = Interval(numbers.Integral, 1, _core.MAX_LAMBDAS, closed="both")
-# For the parameters that scikit-learn's class does not have, in any version or in an older one.
+# For the parameters that scikit-learn's class does not have.
 ADDED = {
     "standardize": ["boolean", StrOptions({"x"})],
     "solver": [StrOptions({"auto", "lars", "dal"}), Options],
-    "l1_ratio": [SHARE],
+    "n_jobs": [numbers.Integral, None],
     "rule": [StrOptions({"opt", "1se"})],
     # Checked against the columns, in `fit`.
     **dict.fromkeys(PER_COLUMN, "no_validation"),
@@ -72,7 +71,7 @@ def _options(solver: Any, tol: float, max_iter: int | None) -> Options:
     return (en_options_dal if solver == "dal" else en_options_auto)(eps=eps, **limit)
 
 
-def grid(alphas: Any, n_alphas: Any, eps: float) -> Grid:
+def grid(alphas: Any, eps: float, n_alphas: Any = None) -> Grid:
     """The listed `alphas` in falling order, or else the recipe for a grid of the size asked for."""
     if not isinstance(alphas, numbers.Integral | str | None):
         for k, alpha in enumerate(alphas):

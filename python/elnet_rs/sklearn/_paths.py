@@ -121,7 +121,7 @@ def _path(name: str, X: Any, y: Any, params: dict[str, Any], **named: Any) -> tu
 
     with solving(given, settings(asked)) as setup:
         problem = setup.problem()
-        alphas = grid(asked["alphas"], asked["n_alphas"], asked["eps"]).of(problem, ratio)
+        alphas = grid(asked["alphas"], asked["eps"], asked["n_alphas"]).of(problem, ratio)
         setup.progress.expect(len(alphas))
         path = setup.path(Job(problem, ratio, alphas, None if start is None else as_start(start)))
     check_paths(alphas, [path], setup)

@@ -51,7 +51,7 @@ def warn_if_unsolved(outcome: Outcome) -> None:
         warn(outcome.message, ConvergenceWarning)
 
 
-def check_paths(penalties: Floats, paths: list[Path], setup: Setup, words: Words = WORDS) -> None:
+def check_paths(penalties: Floats, paths: list[Path], setup: Setup) -> None:
     """Warns, once, if any of `paths` was not solved at one of the `penalties` that they share."""
     if not any(path.statuses.any() for path in paths):
         return
@@ -59,7 +59,7 @@ def check_paths(penalties: Floats, paths: list[Path], setup: Setup, words: Words
     optimality = np.max([path.optimality for path in paths], axis=0)
     diverging = sorted(set().union(*(path.diverging for path in paths)))
     options, names = setup.settings.options, setup.data.names
-    warn_if_unsolved(outcome(penalties, statuses, optimality, options, words, diverging, names))
+    warn_if_unsolved(outcome(penalties, statuses, optimality, options, WORDS, diverging, names))
 
 
 def coefficients(models: Models) -> Floats:

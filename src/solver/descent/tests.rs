@@ -2,7 +2,7 @@ use std::array::from_fn;
 
 use faer::linalg::solvers::Solve;
 use faer::{Col, Mat, Side};
-use rand::{Rng, SeedableRng, rngs::StdRng};
+use rand::{RngExt, SeedableRng, rngs::StdRng};
 
 use super::{Curvature, LaneLoss, LaneModel, Limits, Scratch, refine};
 use crate::error::Result;
