@@ -12,6 +12,8 @@ use crate::storage::Pick;
 
 /// The longest Lanczos basis; what it leaves unsolved, the named solver refines.
 const MAX_ITERATIONS: usize = 5000;
+/// Dense multiply-adds that take as long as a sparse entry does in a typical basis, of 100 steps.
+const KERNEL_WORK_PER_ENTRY: usize = 6400;
 
 /// Ridge at every λ from one tridiagonalisation.
 ///
@@ -50,8 +52,7 @@ impl Ridge {
         let response = response.filter(|response| response.len() < hessian.len());
         let lanczos = match response {
             Some(response)
-                if pays_to_densify(hessian.columns()?, hessian.len(), false)
-                    && hessian.context.affords(response.len(), response.len()) =>
+                if kernel_pays(hessian, response.len()) && is_small(hessian, response.len())? =>
             {
                 let n = response.len();
                 let mut kernel = Matrix::zeros(n, n, "the ridge kernel")?;
@@ -62,18 +63,16 @@ impl Ridge {
                     hessian.context.check()
                 })?
             }
-            Some(response) => Lanczos::new(
-                response,
-                shift,
-                max_steps(hessian, response.len()),
-                false,
-                |v, out| {
+            Some(response) => {
+                let (n, direct) = (response.len(), is_small(hessian, response.len())?);
+                let steps = if direct { n } else { max_steps(hessian, n) };
+                Lanczos::new(response, shift, steps, direct, |v, out| {
                     let mut products = vec![0.0; hessian.len()];
                     hessian.columns()?.dots(every, v, &mut products)?;
                     out.fill(0.0);
                     hessian.columns()?.combine(every, &scaled(&scaled(&products)), out)
-                },
-            )?,
+                })?
+            }
             None => {
                 let direct = hessian.gram().is_some();
                 let steps = if direct { hessian.len() } else { max_steps(hessian, hessian.len()) };
@@ -126,6 +125,17 @@ impl Method for Ridge {
             .map(|(k, goal)| Point::without_gradient(goal.level, slopes(k)));
         Ok(points.map(|point| Attempt::new(point, Steps::default(), Route::Ridge)).collect())
     }
+}
+
+/// Whether to form the n × n kernel, or else to go through the columns at each step.
+fn kernel_pays(hessian: &Hessian, n: usize) -> bool {
+    let work = n.saturating_pow(2).saturating_mul(hessian.len());
+    hessian.sparse_columns().is_none_or(|z| work <= KERNEL_WORK_PER_ENTRY * z.values.len())
+}
+
+/// Whether a whole basis of `n` rows, kept orthogonal, is within reach.
+fn is_small(hessian: &Hessian, n: usize) -> Result<bool> {
+    Ok(pays_to_densify(hessian.columns()?, hessian.len(), false) && hessian.context.affords(n, n))
 }
 
 /// The longest Lanczos basis that the memory budget holds.
