@@ -87,6 +87,26 @@ def test_a_random_combination(seed):
         check_relaxed(case, plain, fit(relax=relax), relax)
 
 
+@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize("intercept", [True, False])
+def test_ridge_on_wide_x_needs_no_steps_on_x_itself(model, intercept):
+    rng = np.random.default_rng(0)
+    x = rng.normal(0.5, rng.uniform(0.1, 10, 200), (40, 200))
+    problem = replace(
+        _problem(rng, model, x, 0),
+        weights=rng.choice([0, 1e-30, 0.5, 1, 4], 40, p=[0.05, 0.05, 0.3, 0.3, 0.3]),
+        penalty_factor=rng.choice([0.5, 1, 3, np.inf], 200, p=[0.3, 0.35, 0.3, 0.05]),
+        intercept=intercept,
+        standardize=intercept,
+    )
+    case = Case(problem, (1e-1, 1e-2, 1e-3))
+    fit = en.elnet(x, problem.y, 0, lambdas=case.lambdas, **arguments(problem))
+    assert fit.converged.all()
+    assert case.silent_error(fit.coefficients, fit.converged, fit.deviance_ratio) is None
+    # Looking at a guess counts as a step.
+    assert fit.n_steps.max() <= 1
+
+
 def check_relaxed(case, plain, relaxed, share):
     """Undoing the share must give the unpenalised fit on the columns of the plain one."""
     problem, p = case.problem, case.problem.x.shape[1]

@@ -60,7 +60,7 @@ impl ProblemBuilder {
     ) -> Result<(Problem<'a>, Vec<Fold<'a>>)> {
         let (n, p) = data.x.shape();
         let context = self.runtime.start();
-        let data = &in_fastest_form(data, &context)?;
+        let data = &in_fastest_form(data, self.family != Family::Gaussian, &context)?;
         splits.iter().try_for_each(|split| split.check(n))?;
         let training = |k: usize| data.resample(&splits[k].times_trained(n));
         if self.family == Family::Gaussian

@@ -28,18 +28,26 @@ const FULL_WIDE: f64 = 0.125;
 const FULL_TALL: f64 = 0.25;
 /// With fewer cells, a fit takes a few milliseconds in either form.
 const WORTH_COPYING: usize = 20_000;
+/// The numbers that may be copied from any x, which the last-level cache would hold.
+pub const SMALL_COPY: usize = 1 << 21;
 
-/// The same data, with a dense copy of x if it is too full to gain from being sparse.
-pub fn in_fastest_form<'a>(data: &Data<'a>, context: &Context) -> Result<Data<'a>> {
+/// The same data, with a dense copy of x if it is too full to gain from being sparse. Each Hessian of a
+/// loss that is `reweighed` reads its columns again, so a small x is then stored by columns too.
+pub fn in_fastest_form<'a>(
+    data: &Data<'a>,
+    reweighed: bool,
+    context: &Context,
+) -> Result<Data<'a>> {
     let ((n, p), mut data) = (data.x.shape(), data.clone());
-    let full = if n > p { FULL_TALL } else { FULL_WIDE };
-    if let Layout::Sparse(x) = data.x.0.layout()
-        && data.x.0.entries() as f64 > full * n as f64 * p as f64
-        && n * p >= WORTH_COPYING
-        && context.affords(n, p)
-    {
-        data.x = x.to_dense(context)?;
-    }
+    let (cells, full) = (n.saturating_mul(p), if n > p { FULL_TALL } else { FULL_WIDE });
+    data.x = match data.x.0.layout() {
+        _ if cells < WORTH_COPYING || !context.affords(n, p) => return Ok(data),
+        Layout::Sparse(x) if data.x.0.entries() as f64 > full * cells as f64 => {
+            x.to_dense(context)?
+        }
+        Layout::Dense(x) if x.row_major && reweighed && cells <= SMALL_COPY => x.by_columns()?,
+        _ => return Ok(data),
+    };
     Ok(data)
 }
 

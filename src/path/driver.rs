@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 
 use super::Options;
+use super::rotation::guess_by_rotation;
 use super::schedule::{Stop, schedule};
 use crate::certificate::{Status, Verdict};
 use crate::error::Result;
@@ -84,6 +85,10 @@ impl<'a> Driver<'a> {
             false => Level { l1: null.l1_max, l2: f64::MAX },
         };
         let start = options.start.filter(|_| !options.solver.is_homotopy());
+        let mut stops = schedule(problem, lambdas, lambda_max, start);
+        if alpha == 0.0 && options.solver.is_default() && !problem.objective.is_least_squares() {
+            guess_by_rotation(problem, &mut stops, options, context)?;
+        }
         Ok(Self {
             problem,
             null,
@@ -92,7 +97,7 @@ impl<'a> Driver<'a> {
             trail: Trail::new(null.start(&mut restricted, top)?),
             restricted,
             screen: Screen::new(&problem.objective, &null.gradient, top.lambda()),
-            stops: schedule(problem, lambdas, lambda_max, start),
+            stops,
             reach: FIRST_REACH,
             least_ridge: terms
                 .iter()

@@ -4,6 +4,7 @@ mod driver;
 mod knots;
 mod options;
 mod relax;
+mod rotation;
 mod schedule;
 mod towards;
 

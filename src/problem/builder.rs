@@ -121,7 +121,7 @@ impl ProblemBuilder {
     /// On a bad value or length, naming the argument and the place.
     pub fn build<'a>(&self, data: &Data<'a>) -> Result<Problem<'a>> {
         let context = self.runtime.start();
-        self.build_in(&in_fastest_form(data, &context)?, &context)
+        self.build_in(&in_fastest_form(data, self.family != Family::Gaussian, &context)?, &context)
     }
 
     /// The problem of the rows that `moments` stand for.

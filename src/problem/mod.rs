@@ -118,6 +118,13 @@ impl<'a> Problem<'a> {
         Ok(self.null_model.get_or_init(|| model))
     }
 
+    /// The same rows and loss on other columns, with the plain penalty; `None` without rows.
+    pub(crate) fn plain_on(&self, x: Predictors<'a>, context: &Context) -> Result<Option<Self>> {
+        let builder = Self::builder().family(self.family()).intercept(self.settings.intercept);
+        let data = self.observed.clone().map(|data| Data { x, ..data });
+        data.map(|data| builder.build_in(&data, context)).transpose()
+    }
+
     pub(crate) fn runtime(&self) -> &Runtime {
         &self.settings.runtime
     }

@@ -34,6 +34,7 @@ struct Watch {
 pub(crate) struct Context {
     threads: usize,
     memory_budget: usize,
+    counts_progress: bool,
     watch: Arc<Watch>,
 }
 
@@ -50,7 +51,7 @@ impl Context {
             cancelled: AtomicBool::new(false),
             solved: AtomicUsize::new(0),
         };
-        Self { threads, memory_budget, watch: Arc::new(watch) }
+        Self { threads, memory_budget, counts_progress: true, watch: Arc::new(watch) }
     }
 
     /// Whether a `rows` × `columns` matrix is within the memory budget.
@@ -73,6 +74,11 @@ impl Context {
         Self { memory_budget: self.memory_budget.min(numbers * size_of::<f64>()), ..self.clone() }
     }
 
+    /// The context for solving other λ than the user's.
+    pub fn without_progress(&self) -> Self {
+        Self { counts_progress: false, ..self.clone() }
+    }
+
     /// How many of `len` items to put in one task, in whole cache lines, if no result depends on it.
     pub fn task_size(&self, work: usize, len: usize) -> usize {
         let tasks = if work < PARALLEL_WORK { 1 } else { self.threads };
@@ -80,7 +86,7 @@ impl Context {
     }
 
     pub fn count_solved(&self) {
-        self.watch.solved.fetch_add(1, Relaxed);
+        self.watch.solved.fetch_add(usize::from(self.counts_progress), Relaxed);
     }
 
     /// Fails once the call is cancelled. Cheap enough for any loop over columns or steps.

@@ -21,6 +21,7 @@ pub(crate) use costs::Extent;
 pub(crate) use groups::Groups;
 pub(crate) use lars::{Lars, Turn};
 pub(crate) use least_squares::LeastSquares;
+pub(crate) use newton::add_outer_products;
 pub(crate) use orthogonal::Orthogonal;
 pub(crate) use ridge::Ridge;
 pub(crate) use trail::{Point, Trail};

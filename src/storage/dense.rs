@@ -47,6 +47,17 @@ impl Dense<'_> {
         Self { shape: (x.rows(), x.columns()), strips: Box::new(x), row_major: false }
     }
 
+    /// A copy that is stored by columns.
+    pub fn by_columns(&self) -> Result<Predictors<'static>> {
+        let (n, p) = self.shape;
+        let mut x = Matrix::zeros(n, p, "a copy of x")?;
+        self.for_each_tile((0..n).into(), (0..p).into(), &vec![0.0; p], |down, across, tile| {
+            x.view_mut().get_mut(down, across).copy_from(tile.view());
+            Ok(())
+        })?;
+        Ok(Predictors::owning(x))
+    }
+
     /// x itself, if faer can multiply it as it is.
     pub fn direct(&self) -> Option<MatRef<'_, f64>> {
         self.strips.direct().map(|strips| if self.row_major { strips.transpose() } else { strips })

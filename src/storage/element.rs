@@ -45,7 +45,8 @@ widening!(f32, i8, u8, i16, i32, i64);
 /// The only code that depends on the element type. Strips run along the axis that is nearer in
 /// memory: they are the rows or the columns of x.
 pub(super) trait Strips: Send + Sync {
-    /// `out[.., k] = , which run along or across strips.
+    /// Column k of `out` gets the entries `within` the k-th of `strips`, less the `shifts`, which run
+    /// `along` or across strips.
     fn read(&self, strips: Pick, within: Pick, shifts: &[f64], along: bool, out: &mut Matrix);
 
     /// The strips as columns, if faer can multiply them as they are.

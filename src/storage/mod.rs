@@ -18,7 +18,7 @@ pub use sparse::{Csc, SparseIndex};
 pub(crate) use tile::Tile;
 
 use crate::error::{Error, FINITE, Result};
-use crate::linalg::Compressed;
+use crate::linalg::{Compressed, Matrix};
 use crate::runtime::Context;
 
 /// Entries of x in one task of a pass: enough to hide the cost of handing it out.
@@ -35,6 +35,10 @@ impl Predictors<'_> {
     /// Rows and columns.
     pub fn shape(&self) -> (usize, usize) {
         self.0.shape()
+    }
+
+    pub(crate) fn owning(x: Matrix) -> Self {
+        Self(Arc::new(Dense::owning(x)))
     }
 
     pub(crate) fn require_finite(&self, context: &Context) -> Result<()> {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use faer::MatMut;
 
-use super::{Dense, Layout, Pick, Predictors, Storage, TASK_ENTRIES, WIDEST_TASK};
+use super::{Layout, Pick, Predictors, Storage, TASK_ENTRIES, WIDEST_TASK};
 use crate::error::{Error, Result};
 use crate::linalg::{Compressed, LINE, Matrix, row_bands};
 use crate::runtime::memory::{collect, grow, zeros};
@@ -119,7 +119,7 @@ impl<'a> Csc<'a> {
             rows.iter().zip(values).for_each(|(&i, &value)| column[i as usize] = value);
             context.check()?;
         }
-        Ok(Predictors(Arc::new(Dense::owning(x))))
+        Ok(Predictors::owning(x))
     }
 
     #[inline(always)]

@@ -26,6 +26,7 @@ use super::{Objective, WorkingSet};
 use crate::certificate::Judge;
 use crate::design::Design;
 use crate::error::Result;
+use crate::hessian::policy::SMALL_COPY;
 use crate::linalg::Matrix;
 use crate::linalg::kernels::max_abs;
 use crate::loss::ScaledLoss;
@@ -35,8 +36,6 @@ use crate::solver::{Attempt, Goal, Point, Solver, Stage, Trail};
 
 /// With this many rows per column, a copy of x would be large, and reading it in place is as fast.
 const TALL: usize = 4;
-/// The numbers that may be copied from such an x, which the last-level cache would hold.
-const SMALL_COPY: usize = 1 << 21;
 /// A tall x with no more columns than this is not worth screening.
 const FEW_COLUMNS: usize = 100;
 const NEARLY_WHOLE: f64 = 0.6;

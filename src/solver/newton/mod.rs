@@ -9,7 +9,7 @@ mod row_space;
 
 use primal::Primal;
 use row_space::RowSpace;
-pub(super) use row_space::add_outer_products;
+pub(crate) use row_space::add_outer_products;
 
 use super::Form;
 use super::costs::Extent;
