@@ -45,8 +45,8 @@ impl Measure {
         }
     }
 
-    /// The score of each of `models` on the test rows of a `split` of `data`. It is NaN where there is nothing
-    /// to average: no weight, one class only, or no pair to compare.
+    /// The score of each of `models` on the test rows of a `split` of `data`. It is NaN where
+    /// there is nothing to average: no weight, one class only, or no pair to compare.
     ///
     /// # Errors
     /// If the measure, the data or the models do not suit `family`.

@@ -105,28 +105,50 @@ impl Coupled<'_> {
         Ok(Some(weights))
     }
 
+    /// These `columns` times the rows' `weights`, or else times C.
+    fn write_images(
+        &self,
+        columns: &[usize],
+        weights: Option<&[f64]>,
+        images: &mut Matrix,
+        context: &Context,
+    ) -> Result<()> {
+        images.resize(images.rows(), columns.len())?;
+        self.columns.read(0..images.rows(), Pick::of(columns), images.view_mut())?;
+        (0..columns.len()).try_for_each(|j| {
+            match weights {
+                Some(weights) => weigh(images.col_mut(j), weights),
+                None => self.curvature.apply(images.col_mut(j)),
+            }
+            context.check()
+        })
+    }
+
     /// Writes the columns `new` of H to `gram`, from the top down to the diagonal at least.
     pub fn fill(&self, new: Range<usize>, mut gram: MatMut<f64>, context: &Context) -> Result<()> {
         let n = self.columns.n_rows();
-        let width = (PANEL / n).clamp(PANEL_WIDTHS.0, PANEL_WIDTHS.1).min(new.len());
-        let mut images = Matrix::zeros(n, width, WHAT)?;
+        let sparse = self.columns.sparse().filter(|_| self.outputs > 1);
+        let dense_width = (PANEL / n).clamp(PANEL_WIDTHS.0, PANEL_WIDTHS.1).min(new.len());
+        let width = if sparse.is_some() { new.len() } else { dense_width };
+        let mut images = Matrix::zeros(n, 0, WHAT)?;
         let parts = self.by_output(new.clone()).into_iter().enumerate();
         for (output, (picked, columns)) in parts.filter(|(_, part)| !part.0.is_empty()) {
             let weights = self.row_weights(output)?;
             for (panel, columns) in picked.chunks(width).zip(columns.chunks(width)) {
-                images.resize(n, panel.len())?;
                 let above = self.by_output(0..=new.start + panel[panel.len() - 1]);
                 for (other, (rows, left)) in above.iter().enumerate() {
-                    self.columns.read(0..n, Pick::of(columns), images.view_mut())?;
-                    for j in 0..panel.len() {
-                        match &weights {
-                            Some(weights) => weigh(images.col_mut(j), &weights[other * n..][..n]),
-                            None => self.curvature.apply(images.col_mut(j)),
-                        }
-                        context.check()?;
-                    }
+                    let weights = weights.as_ref().map(|weights| &weights[other * n..][..n]);
                     let mut dots = Matrix::zeros(left.len(), panel.len(), WHAT)?;
-                    self.columns.dots_with_many(Pick::of(left), images.view(), dots.view_mut())?;
+                    if let Some((z, weights)) = sparse.zip(weights) {
+                        z.weighted_gram(left, columns, weights, dots.view_mut(), context)?;
+                    } else {
+                        self.write_images(columns, weights, &mut images, context)?;
+                        self.columns.dots_with_many(
+                            Pick::of(left),
+                            images.view(),
+                            dots.view_mut(),
+                        )?;
+                    }
                     for (j, k) in panel.iter().map(|i| new.start + i).enumerate() {
                         let (means, scale) =
                             (self.means.col(self.slopes[k]), self.scales[self.slopes[k]]);

@@ -9,8 +9,8 @@ pub mod policy;
 
 use std::borrow::Cow;
 
+use faer::MatMut;
 use faer::reborrow::ReborrowMut;
-use faer::{MatMut, MatRef};
 
 pub use coupled::Coupled;
 pub use dependence::Dependence;
@@ -18,7 +18,7 @@ pub use dependence::Dependence;
 use crate::design::Columns;
 use crate::error::{Error, Result};
 use crate::linalg::kernels::{add_columns, axpy};
-use crate::linalg::{CentredSparse, Matrix, mirror_lower, multiply_in_parallel};
+use crate::linalg::{CentredSparse, Matrix, mirror_lower, times_interleaved};
 use crate::runtime::{Context, READ_COST};
 use crate::storage::Pick;
 
@@ -90,13 +90,11 @@ impl<'q> Quadratic<'q> {
     /// `H · vector`, for any number of responses.
     pub fn times(&self, vector: &[f64]) -> Result<Vec<f64>> {
         let (hessian, outputs) = (self.hessian, self.outputs());
-        let mut product = vec![0.0; vector.len()];
         if let Some(gram) = hessian.gram().filter(|_| outputs > 1) {
-            let out = MatMut::from_column_major_slice_mut(&mut product, outputs, hessian.len());
-            let vectors = MatRef::from_column_major_slice(vector, outputs, hessian.len());
-            multiply_in_parallel(out, 1.0, vectors, gram.view(), &hessian.context)?;
-            return Ok(product);
+            hessian.context.check()?;
+            return Ok(times_interleaved(gram.view(), vector, outputs));
         }
+        let mut product = vec![0.0; vector.len()];
         if outputs == 1 {
             hessian.add_multiple_of_product(1.0, vector, &mut product)?;
             return Ok(product);

@@ -15,13 +15,15 @@ use super::matrix::LINE;
 use super::small_factor::{SMALL, factor_small};
 use super::{Matrix, add_gram, row_bands};
 use crate::error::Result;
-use crate::runtime::{Context, pieces};
+use crate::runtime::{Context, READ_COST, pieces};
 
 const WHAT: &str = "a Cholesky factor";
 /// Rows that are appended at one time, which bounds the time between two looks at Ctrl-C.
 const BLOCK: usize = 384;
 /// New rows from which faer's blocked solve overtakes plain substitution.
 const BLOCKED_FROM: usize = 32;
+/// Vectors that share one reading of the factor's entries.
+const ABREAST: usize = 3;
 
 /// `fill(rows, columns, out)` writes that block of a symmetric matrix; of a block on the diagonal,
 /// the lower triangle is enough.
@@ -162,8 +164,12 @@ impl Cholesky {
             cross.view()
         } else {
             fill(0..old, new.clone(), cross.view_mut())?;
-            let stride = cross.stride();
-            substitute_forwards(self, cross.data_mut(), stride);
+            let (stride, half) = (cross.stride(), count.div_ceil(2).next_multiple_of(ABREAST));
+            let halves = cross.data_mut().chunks_mut(half * stride);
+            context.map(old * old * (count + READ_COST) / 2, halves, |half| {
+                substitute_forwards(self, half, stride);
+                Ok(())
+            })?;
             cross.view().transpose()
         };
         let (mut left, corner) =
@@ -194,7 +200,7 @@ fn substitute_forwards_with<'a, S: Simd>(
     for start in (0..whole).step_by(LINE) {
         let panel: [_; LINE] = from_fn(|k| &data[(start + k) * stride..][start..end]);
         let inverses = from_fn(|k| factor.inverse_diagonal[start + k]);
-        let mut triples = many.chunks_exact_mut(3 * spacing);
+        let mut triples = many.chunks_exact_mut(ABREAST * spacing);
         for triple in &mut triples {
             let (first, rest) = triple.split_at_mut(spacing);
             let (second, third) = rest.split_at_mut(spacing);

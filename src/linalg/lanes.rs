@@ -33,6 +33,28 @@ impl<T: Copy> Lanes<T> {
     }
 }
 
+impl<T: Copy + Default + PartialEq> Lanes<T> {
+    #[inline(always)]
+    pub fn equals(self, other: Self) -> bool {
+        !any_lane(|lane| self.0[lane] != other.0[lane])
+    }
+
+    #[inline(always)]
+    pub fn is_zero(self) -> bool {
+        self.equals(Self::splat(T::default()))
+    }
+}
+
+/// Whether `test` holds in some lane, without a branch for each.
+#[inline(always)]
+pub fn any_lane(test: impl Fn(usize) -> bool) -> bool {
+    let mut found = false;
+    for lane in 0..LANES {
+        found |= test(lane);
+    }
+    found
+}
+
 /// Defines operations lane by lane. They name their instructions, because the compiler, left to
 /// itself, vectorises across the wrong loop.
 macro_rules! lanewise {
@@ -51,16 +73,6 @@ macro_rules! lanewise {
 }
 
 impl Lanes<f32> {
-    /// Whether every lane is equal, without a branch for each.
-    #[inline(always)]
-    pub fn equals(self, other: Self) -> bool {
-        let mut differs = false;
-        for lane in 0..LANES {
-            differs |= self.0[lane] != other.0[lane];
-        }
-        !differs
-    }
-
     #[inline(always)]
     pub fn widen(self) -> Lanes<f64> {
         Lanes::from_fn(|lane| f64::from(self.0[lane]))
@@ -85,15 +97,6 @@ impl Lanes<f32> {
 }
 
 impl Lanes<f64> {
-    #[inline(always)]
-    pub fn is_zero(self) -> bool {
-        let mut differs = false;
-        for lane in 0..LANES {
-            differs |= self.0[lane] != 0.0;
-        }
-        !differs
-    }
-
     #[inline(always)]
     pub fn largest(self) -> f64 {
         self.0

@@ -53,6 +53,19 @@ pub fn add_band_dots(band: MatRef<f64>, at: &[usize], vectors: &[f64], out: MatM
     }
 }
 
+/// `matrix` times `count` vectors, whose entries lie side by side, as do those of the products.
+pub fn times_interleaved(matrix: MatRef<f64>, vectors: &[f64], count: usize) -> Vec<f64> {
+    let (rows, columns) = matrix.shape();
+    let vectors = MatRef::from_row_major_slice(vectors, columns, count);
+    let used: Vec<usize> =
+        (0..columns).filter(|&j| vectors.row(j).iter().any(|&entry| entry != 0.0)).collect();
+    let (mut apart, mut products) = (vec![0.0; rows * count], vec![0.0; rows * count]);
+    add_band_products(matrix, &used, vectors, &mut apart);
+    MatMut::from_row_major_slice_mut(&mut products, rows, count)
+        .copy_from(MatRef::from_column_major_slice(&apart, rows, count));
+    products
+}
+
 #[pulp::with_simd(add_products = arch())]
 #[inline(always)]
 fn add_products_with<'a, S: Simd>(
@@ -181,6 +194,10 @@ mod tests {
             let expected = &band * &weights;
             assert_eq!(MatRef::from_column_major_slice(&fits, rows, count), expected);
             assert_eq!(dots, expected.transpose() * &band);
+            let entries: Vec<f64> =
+                weights.row_iter().flat_map(|row| row.iter().copied()).collect();
+            let products = times_interleaved(band.as_ref(), &entries, count);
+            assert_eq!(MatRef::from_row_major_slice(&products, rows, count), expected);
         }
     }
 }

@@ -135,6 +135,56 @@ impl CentredSparse<'_> {
         }
         Ok(())
     }
+
+    /// `out = Z[:, left]ᵀ · diag(weights) · Z[:, right]`
+    pub fn weighted_gram(
+        self,
+        left: &[usize],
+        right: &[usize],
+        weights: &[f64],
+        mut out: MatMut<f64>,
+        context: &Context,
+    ) -> Result<()> {
+        // The sparse parts side by side, those on the right with the weights.
+        let (mut starts, mut rows, mut values) = (vec![0], Vec::new(), Vec::new());
+        let mut sums = Vec::new();
+        for (place, &k) in left.iter().chain(right).enumerate() {
+            let (indices, entries) = self.column(k);
+            let weighed =
+                indices.iter().zip(entries).map(|(&i, value)| value * weights[i as usize]);
+            sums.push(
+                weighed.clone().zip(indices).map(|(v, &i)| v * self.unit[i as usize]).sum::<f64>(),
+            );
+            grow(&mut rows, indices.len(), WHAT)?;
+            grow(&mut values, indices.len(), WHAT)?;
+            rows.extend(indices);
+            if place < left.len() {
+                values.extend(entries)
+            } else {
+                values.extend(weighed)
+            }
+            starts.push(rows.len());
+        }
+        let (places, shifts): (Vec<usize>, _) = ((0..sums.len()).collect(), vec![0.0; sums.len()]);
+        let parts = CentredSparse {
+            starts: &starts,
+            rows: &rows,
+            values: &values,
+            shifts: &shifts,
+            ..self
+        };
+        parts.gram(&places[..left.len()], &places[left.len()..], out.rb_mut(), context)?;
+
+        let total: f64 =
+            self.unit.iter().zip(weights).map(|(unit, weight)| unit * unit * weight).sum();
+        for ((out, &j), own) in out.col_iter_mut().zip(right).zip(&sums[left.len()..]) {
+            let centred = own - self.shifts[j] * total;
+            for ((out, &i), sum) in out.iter_mut().zip(left).zip(&sums) {
+                *out -= self.shifts[i] * centred + self.shifts[j] * sum;
+            }
+        }
+        Ok(())
+    }
 }
 
 /// Splits off the parts of `columns` that lie above row `end`.
@@ -193,4 +243,39 @@ fn add_band(
         }
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use faer::Mat;
+
+    use super::*;
+    use crate::runtime::Runtime;
+
+    #[test]
+    fn a_weighted_gram_matrix_equals_the_dense_one() {
+        let z = CentredSparse {
+            starts: &[0, 2, 5, 6],
+            rows: &[0, 2, 1, 2, 3, 0],
+            values: &[1.0, -2.0, 3.0, 4.0, 1.0, 6.0],
+            unit: &[0.5; 4],
+            shifts: &[-0.5, 4.0, 3.0],
+            centred: true,
+        };
+        let dense = faer::mat![
+            [1.25, -2.0, 4.5],
+            [0.25, 1.0, -1.5],
+            [-1.75, 2.0, -1.5],
+            [0.25, -1.0, -1.5]
+        ];
+        let (weights, context) = ([2.0, -1.0, 0.0, 0.5], Runtime::default().start());
+        for (left, right) in [(&[0, 1, 2][..], &[2, 0][..]), (&[1, 2], &[1, 2]), (&[], &[1])] {
+            let mut found = Mat::zeros(left.len(), right.len());
+            z.weighted_gram(left, right, &weights, found.as_mut(), &context).unwrap();
+            let expected = Mat::from_fn(left.len(), right.len(), |a, b| {
+                (0..4).map(|i| dense[(i, left[a])] * weights[i] * dense[(i, right[b])]).sum::<f64>()
+            });
+            assert_eq!(found, expected);
+        }
+    }
 }

@@ -6,6 +6,9 @@ use crate::linalg::{LANES, LaneColumns};
 
 /// What one λ costs per entry of a factor's square: several rounds, each with solves and updates.
 const FACTOR_READS: usize = 8;
+/// A factor with more rows comes from main memory, and follows an active set that changes more.
+const CACHED_FACTOR: usize = 3000;
+const UNCACHED_SLOWDOWN: usize = 3;
 
 /// In lanes, so many dense entries take as long as one sparse one.
 const DENSE_ADVANTAGE: usize = 3;
@@ -95,7 +98,8 @@ impl Extent {
 
     /// Newton rounds for so many λ, given a factor.
     pub fn lambdas_with_factor(self, count: usize) -> usize {
-        count * (FACTOR_READS * self.side().pow(2) + 2 * self.row_space_products())
+        let reads = FACTOR_READS * if self.side() > CACHED_FACTOR { UNCACHED_SLOWDOWN } else { 1 };
+        count * (reads * self.side().pow(2) + 2 * self.row_space_products())
     }
 
     /// Whether dense columns stay in cache with their Gram matrix.

@@ -1,6 +1,7 @@
 //! One penalised quadratic per lane, and a step towards its minimum.
 
 use std::array::from_fn;
+use std::cell::OnceCell;
 
 use super::by_gram::SparseGram;
 use super::common_factor::has_common_factor;
@@ -30,6 +31,8 @@ pub(crate) struct LaneModel<'m> {
     /// How many of the first slopes are intercepts, and the L1 weight that these are judged by.
     pub intercepts: usize,
     pub least_threshold: f64,
+    /// That of the dense columns that move in the first round.
+    pub(super) has_common_factor: OnceCell<bool>,
 }
 
 /// The loss's Hessian in the fits.
@@ -78,7 +81,17 @@ impl<'m> LaneModel<'m> {
     ) -> Self {
         let goals: [_; LANES] = from_fn(|lane| &goals[lane.min(goals.len() - 1)]);
         let (levels, eps) = (goals.map(|goal| goal.level), goals.map(|goal| goal.eps));
-        Self { columns, terms, blocks, levels, eps, intercepts: 0, least_threshold: f64::INFINITY }
+        let (least_threshold, has_common_factor) = (f64::INFINITY, OnceCell::new());
+        Self {
+            columns,
+            terms,
+            blocks,
+            levels,
+            eps,
+            intercepts: 0,
+            least_threshold,
+            has_common_factor,
+        }
     }
 
     /// Moves the slopes until each lane is solved, or has this `reduction` of its KKT error. Progress
@@ -128,9 +141,9 @@ impl<'m> LaneModel<'m> {
 
         let Scratch { anderson, copy, gram } = scratch;
         let needs_two_orders = match self.columns {
-            LaneColumns::Dense(z, _) => {
+            LaneColumns::Dense(z, _) => *self.has_common_factor.get_or_init(|| {
                 has_common_factor(z, &places.iter().map(|k| k / outputs).collect::<Vec<_>>())
-            }
+            }),
             // The second sweep takes the short columns.
             LaneColumns::Sparse(..) => gram.is_none(),
         };
@@ -185,14 +198,4 @@ impl<'m> LaneModel<'m> {
 #[inline(always)]
 pub(super) fn larger(a: f64, b: f64) -> f64 {
     if b > a { b } else { a }
-}
-
-/// Whether `test` holds in some lane, without a branch for each.
-#[inline(always)]
-pub(super) fn any(test: impl Fn(usize) -> bool) -> bool {
-    let mut found = false;
-    for lane in 0..LANES {
-        found |= test(lane);
-    }
-    found
 }

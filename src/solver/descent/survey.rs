@@ -5,10 +5,10 @@ use std::array::from_fn;
 use pulp::Simd;
 
 use super::LaneLoss;
-use super::model::{LaneModel, any, larger};
+use super::model::{LaneModel, larger};
 use crate::certificate::Judge;
 use crate::linalg::kernels::arch;
-use crate::linalg::{LANES, LaneColumns, Lanes};
+use crate::linalg::{LANES, LaneColumns, Lanes, any_lane};
 use crate::penalty::{Level, Term};
 
 type Double = Lanes<f64>;
@@ -141,7 +141,7 @@ impl Survey {
                 .max(simd, gradient.times(simd, Lanes::splat(-down)));
             let force = force.times(simd, per_level);
             // Nearly every slope is far from its threshold.
-            if !any(|lane| !(0.0..FAR_FROM_THRESHOLD * unit.l1).contains(&force.0[lane])) {
+            if !any_lane(|lane| !(0.0..FAR_FROM_THRESHOLD * unit.l1).contains(&force.0[lane])) {
                 return self.pulls.push(0.0);
             }
             pull = force.largest() / unit.l1;
@@ -182,7 +182,7 @@ impl Survey {
         let (length, pull) = (length.sqrt(simd), pull.sqrt(simd).over(simd, threshold));
         let pull = Lanes::splat(f64::INFINITY).where_above(simd, length, zero, pull);
         self.pulls.push(pull.largest());
-        if !any(|lane| !(0.0..=1.0).contains(&pull.0[lane])) {
+        if !any_lane(|lane| !(0.0..=1.0).contains(&pull.0[lane])) {
             return;
         }
         let stiffness = threshold.over(simd, length).where_above(simd, length, zero, zero);

@@ -260,7 +260,7 @@ fn run_with<'a, S: Simd, O: Operator>(
                 if k < singles { sweeps.held(simd, k, safe[k], steps[k]) } else { steps[k] };
             steps[k] = ahead.where_above(simd, gain, least_gain, safe[k]);
             input[k] = steps[k];
-            if !steps[k].equals(Single::default()) {
+            if !steps[k].is_zero() {
                 operator.add(simd, k, steps[k]);
             }
         }

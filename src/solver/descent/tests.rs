@@ -127,8 +127,16 @@ fn check(is_dense: bool, centred: bool, weight_scale: Option<f64>, seed: u64) {
         false => LaneColumns::Sparse(columns, 1),
     };
     let (blocks, eps) = (&Blocks::default(), [1e-8; LANES]);
-    let model =
-        LaneModel { columns, terms, blocks, levels, eps, intercepts: 0, least_threshold: 1.0 };
+    let model = LaneModel {
+        columns,
+        terms,
+        blocks,
+        levels,
+        eps,
+        intercepts: 0,
+        least_threshold: 1.0,
+        has_common_factor: Default::default(),
+    };
 
     let (mut beta, mut scratch) = (vec![Lanes::default(); COLUMNS], Scratch::default());
     let mut loss = Explicit { hessians: &hessians, linears: &linears, weights, beta: Vec::new() };

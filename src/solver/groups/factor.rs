@@ -5,11 +5,12 @@
 use std::ops::Range;
 
 use faer::linalg::solvers::DenseSolveCore;
-use faer::{Mat, MatMut, MatRef, Side};
+use faer::{Mat, MatMut, Side};
 
 use super::system::{DAMPING, System};
 use crate::error::{Error, Result};
-use crate::linalg::{Cholesky, conjugate_gradients, multiply};
+use crate::linalg::kernels::axpy;
+use crate::linalg::{Cholesky, conjugate_gradients, times_interleaved};
 use crate::runtime::memory::require_room;
 
 const ABSENT: usize = usize::MAX;
@@ -196,11 +197,16 @@ impl Factor {
             }
         };
         let (outputs, side) = directions.shape();
-        let first = MatRef::from_column_major_slice(vector, outputs, side) * inverse;
-        let along = faer::Col::from_fn(side, |j| directions.col(j).transpose() * first.col(j));
-        let correction = directions * (radial_inverse * along).as_diagonal();
-        let mut out = MatMut::from_column_major_slice_mut(vector, outputs, side);
-        out.copy_from(first);
-        multiply(out, 1.0, correction.as_ref(), inverse.as_ref());
+        let first = times_interleaved(inverse.as_ref(), vector, outputs);
+        let along = |j: usize| {
+            (0..outputs).map(|k| directions[(k, j)] * first[j * outputs + k]).sum::<f64>()
+        };
+        let radial = radial_inverse * faer::Col::from_fn(side, along);
+        for (j, part) in vector.chunks_mut(outputs).enumerate() {
+            part.iter_mut().zip(directions.col(j).iter()).for_each(|(out, u)| *out = u * radial[j]);
+        }
+        let second = times_interleaved(inverse.as_ref(), vector, outputs);
+        vector.copy_from_slice(&second);
+        axpy(1.0, &first, vector);
     }
 }

@@ -21,6 +21,8 @@ const LEAST_DENSE: usize = 100;
 const FIRM_RIDGE: f64 = 1.0;
 /// With blocks, the steps of one λ cost as much as so many solves of squared error.
 const BLOCK_SOLVES: usize = 3;
+/// With so many rows for each of them, a factor is small beside a pass over the dense columns.
+const TALL: usize = 5;
 /// Dense x with more rows for each of them is not worth a copy.
 pub const MOST_DENSE_ROWS: usize = 10;
 
@@ -37,7 +39,7 @@ fn suits_factor(active: Extent, set: &WorkingSet, last: &Point) -> bool {
     let is_soft =
         |&(term, &slope): &(&Term, &f64)| slope != 0.0 && term.l2 * last.level.l2 < FIRM_RIDGE;
     let soft = set.terms.iter().zip(&last.beta).filter(is_soft).count();
-    active.stays_in_cache()
+    (active.stays_in_cache() || active.rows > TALL * active.columns)
         && set.outputs == 1
         && set.blocks.is_empty()
         && 2 * soft > active.columns

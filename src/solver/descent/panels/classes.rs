@@ -96,7 +96,9 @@ impl Fits for Classes {
     ) {
         let (classes, width) = (&self.classes[panel], columns.len());
         for class in distinct(classes) {
-            for other in distinct(classes) {
+            // Only the lower triangle is computed.
+            let last = classes.iter().rposition(|&own| own == class).unwrap_or(0);
+            for other in distinct(&classes[..=last]) {
                 let own =
                     Single::splat(if other == class { 1.0 + LEAST_DIAGONAL as f32 } else { 0.0 });
                 let [ps, qs] =

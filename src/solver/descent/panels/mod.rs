@@ -84,7 +84,7 @@ impl<'c> Picked<'c> {
     fn changed(columns: &[&'c [f32]], changes: &[Single], wanted: impl Fn(usize) -> bool) -> Self {
         let mut picked = Self { columns: [&[]; WIDEST], numbers: Default::default(), len: 0 };
         for (a, (column, &change)) in columns.iter().zip(changes).enumerate() {
-            if wanted(a) && !change.equals(Lanes::default()) {
+            if wanted(a) && !change.is_zero() {
                 (picked.columns[picked.len], picked.numbers[picked.len]) = (column, change);
                 picked.len += 1;
             }
@@ -195,7 +195,7 @@ impl<F: Fits> ByPanels<'_, F> {
             (&self.columns[self.open.clone()], &mut self.pending[..self.open.len()]);
         self.fits.add(simd, self.open.clone(), columns, pending);
         for change in pending {
-            self.is_clear &= std::mem::take(change).equals(Lanes::default());
+            self.is_clear &= std::mem::take(change).is_zero();
         }
         self.has_products = false;
     }
