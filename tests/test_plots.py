@@ -1,3 +1,4 @@
+import inspect
 import io
 import pickle
 
@@ -104,3 +105,8 @@ def test_the_cv_curve_has_a_line_for_each_share():
     ax = en.elnet_cv(*simulate(), 1, relax=[0, 1]).plot()
     legend = [text.get_text().split(",")[0] for text in ax.get_legend().get_texts()]
     assert {"relax = 0", "relax = 1"} < set(legend)
+
+
+@pytest.mark.parametrize("kind", [en.ElnetFit, en.ElnetCV, en.LarsPath, en.Stability])
+def test_the_signature_of_plot_can_be_read(kind):
+    assert "ax" in inspect.signature(kind.plot).parameters

@@ -10,7 +10,10 @@ from ._arrays import Floats, Indices
 from ._extras import require
 
 if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+    from matplotlib.axes import Axes as Axes
+else:
+    # Matplotlib is optional, and `inspect.signature` evaluates annotations.
+    Axes = Any
 
 # The keywords that keep a user's text from being read as mathematics.
 AS_TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}

@@ -1,13 +1,14 @@
 """What `elnet_cv` returns."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from . import _frames, _plot
 from ._arrays import Floats, Indices
+from ._axes import Axes
 from ._checks import number
 from ._chosen import ChosenLambda
 from ._curve import Curve
@@ -18,9 +19,6 @@ from ._report import warn
 from ._results import ElnetFit
 from ._rows import Given
 from ._stored import Stored
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 # So that 0.3 finds the α that `np.linspace` made of it.
 _SAME_ALPHA = 1e-12

@@ -1,19 +1,16 @@
 """The coefficient path, the cross-validation curve and stability's shares, drawn with matplotlib."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from . import _axes
 from ._arrays import Floats, Indices, Names
-from ._axes import AS_TEXT, Marks
+from ._axes import AS_TEXT, Axes, Marks
 from ._checks import count
 from ._curve import Curve
 from ._models import Models
 from ._per_column import Groups, group_codes
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart, and one more.
 _COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#7B3294"]

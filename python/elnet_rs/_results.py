@@ -2,23 +2,20 @@
 
 from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from . import _frames, _labels, _plot
 from ._arrays import Floats, Indices, vector
-from ._axes import Marks
+from ._axes import Axes, Marks
 from ._deployed import Model
 from ._families import GAUSSIAN, Cox, Family
 from ._linear import INTERCEPT, _Linear
 from ._models import Models
 from ._per_column import Groups
 from ._stored import frozen
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 
 @dataclass(frozen=True, eq=False, repr=False)

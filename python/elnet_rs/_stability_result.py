@@ -1,17 +1,15 @@
 """What `stability` returns."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from . import _frames, _labels, _plot
 from ._arrays import Floats, Indices, Names
+from ._axes import Axes
 from ._checks import count
 from ._stored import Stored
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 _NAMES_SHOWN = 8
 
