@@ -40,13 +40,28 @@ def command(name: str) -> list[str] | None:
     return [program, *arguments]
 
 
-def write(folder: Path, x: Any, **vectors: Any) -> None:
-    """Stores x and the vectors as raw float64 in column order, for R, Python and Rust."""
+def write(
+    folder: Path,
+    x: Any,
+    alpha: float,
+    *,
+    family: str = "gaussian",
+    grouped: bool = False,
+    relax: bool = False,
+    tight: bool = False,
+    standardize: bool = False,
+    intercept: bool = True,
+    **vectors: Any,
+) -> None:
+    """Stores a job for R, Python and Rust, with x and the vectors as raw float64 in column order."""
+    job = {"alpha": alpha, "tight": tight, "standardize": standardize, "intercept": intercept}
+    job |= {"rows": x.shape[0], "family": family, "grouped": grouped, "relax": relax}
     if sp.issparse(x):
         vectors.update(x=x.data, indices=x.indices, indptr=x.indptr)
     else:
         vectors.update(x=x)
     folder.mkdir(parents=True, exist_ok=True)
+    (folder / "job.txt").write_text("".join(f"{key}: {value}\n" for key, value in job.items()))
     for part, values in vectors.items():
         if values is not None:
             np.asarray(values, float).ravel(order="F").tofile(folder / part)
@@ -57,24 +72,15 @@ def run(
     x: Any,
     alpha: float,
     *,
-    family: str = "gaussian",
-    grouped: bool = False,
-    relax: bool = False,
-    tight: bool = False,
-    standardize: bool = False,
-    intercept: bool = True,
     seconds_allowed: float = SECONDS_ALLOWED,
-    **vectors: Any,
+    **job: Any,
 ) -> Run | None:
-    """`None` if it ran out of time. `vectors` are `y`, `lambdas` and further arguments."""
-    job = {"alpha": alpha, "tight": tight, "standardize": standardize, "intercept": intercept}
-    job |= {"rows": x.shape[0], "family": family, "grouped": grouped, "relax": relax}
+    """`None` if it ran out of time. `job` has `y`, `lambdas` and further arguments of `write`."""
     one_thread = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        (folder / "job.txt").write_text("".join(f"{key}: {value}\n" for key, value in job.items()))
-        write(folder, x, **vectors)
+        write(folder, x, alpha, **job)
         try:
             subprocess.run(
                 [*contestant, name],

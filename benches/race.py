@@ -57,11 +57,20 @@ def suits(problem: Problem, solver: str) -> bool:
     return solver != "glum" and (dense_lasso or solver != "lars_path")
 
 
+def job(problem: Problem) -> dict[str, Any]:
+    model = {} if isinstance(problem, cases.Problem) else problem.model
+    return {
+        "x": problem.x,
+        "alpha": problem.alpha,
+        "y": problem.y,
+        "lambdas": problem.lambdas,
+    } | model
+
+
 def measure(command: list[str], problem: Problem, tight: bool) -> Result:
     plain = isinstance(problem, cases.Problem)
-    model, outputs = ({}, 1) if plain else (problem.model, problem.outputs)
-    settings = {"y": problem.y, "lambdas": problem.lambdas, "tight": tight, **model}
-    run = contest.run(command, problem.x, problem.alpha, **settings)
+    outputs = 1 if plain else problem.outputs
+    run = contest.run(command, tight=tight, **job(problem))
     if run is None:
         return Result(math.inf, math.inf)
     path = run.answer.reshape(-1, outputs, problem.x.shape[1] + 1).T
@@ -76,10 +85,8 @@ def race(name: str, problem: Problem, commands: dict[str, list[str]], tight: boo
         print(f"skipped {name}: none of these peers fits it")
         return None
     row = Row(name, problem.x.shape, {}, {})
-    if isinstance(problem, cases.Problem):
-        # For crate.rs, which times the same problem without Python.
-        vectors = {"y": problem.y, "lambdas": problem.lambdas, "alpha": problem.alpha}
-        contest.write(RESULTS / "cases" / name, problem.x, **vectors)
+    # For crate.rs, which times the same problem without Python.
+    contest.write(RESULTS / "cases" / name, **job(problem))
     for solver, command in commands.items():
         row.default[solver] = measure(command, problem, tight=False)
     for solver, command in commands.items():
