@@ -16,8 +16,9 @@ import scipy.sparse as sp
 from families import timed
 from features import Lines, run_sections, times
 from model_cases import Case, Problem
+from race import job
 
-SEED = 2027
+SEED = 3108
 MODELS = ("gaussian", "binomial", "poisson", "cox", "multinomial", "responses", "groups")
 OUTPUTS, GROUP = 3, 5
 
@@ -33,6 +34,7 @@ def inputs() -> dict[str, cases.Raw]:
         "wide": cases.gaussian(about(150), about(4000), rng.uniform(0, 0.6), SEED + 1),
         "tall": cases.gaussian(about(10000), about(80), rng.uniform(0.5, 0.9), SEED + 2, kind="ar"),
         "text": cases.tf_idf(about(1500), about(4000), about(60), SEED + 3),
+        "one-hot": cases.one_hot(about(5000), (about(10), about(20), about(10)), SEED + 4),
     }
     return {
         "{}, {} × {}".format(name, *x.shape): (x[:, x.getnnz(0) > 0] if sp.issparse(x) else x, y)
@@ -65,22 +67,23 @@ def problem(model: str, x: Any, y: Any) -> Problem:
     return Problem(x, first, "gaussian", 0.5, groups=groups)
 
 
-def speedup(task: Problem) -> str:
-    peer = "glmnet" if task.groups is None else "adelie"
-    if (command := contest.command(peer)) is None:
+def speedup(task: Problem, n_folds: int) -> str:
+    command = contest.command("glmnet" if task.groups is None else "adelie")
+    if command is None or (n_folds and task.groups is not None):
         return ""
-    seconds, fit = timed(en.elnet, task)
-    theirs = contest.run(command, task.x, task.alpha, y=task.y, lambdas=task.lambdas, **task.model)
+    folds = 1 + np.arange(len(task.y)) % n_folds if n_folds else None
+    seconds, fit = timed(en.elnet_cv, task, cv=folds) if n_folds else timed(en.elnet, task)
+    theirs = contest.run(command, folds=folds, **job(task))
     ratio = times((theirs.seconds if theirs else contest.SECONDS_ALLOWED) / seconds)
     return "unsolved" if fit.status else ratio if theirs else f"> {ratio}"
 
 
-def by_input(change: Any) -> Lines:
+def by_input(change: Any, n_folds: int = 0) -> Lines:
     drawn = inputs()
     yield ["model", *drawn]
     for model in MODELS:
         tasks = (Case(partial(problem, model, *raw)).build() for raw in drawn.values())
-        yield [model, *(speedup(replace(task, **change(task.lambdas))) for task in tasks)]
+        yield [model, *(speedup(replace(task, **change(task.lambdas)), n_folds) for task in tasks)]
 
 
 def whole_path(_: Path | None) -> Lines:
@@ -103,5 +106,14 @@ def ridge(_: Path | None) -> Lines:
     return by_input(lambda lambdas: {"alpha": 0.0, "lambdas": 500 * lambdas})
 
 
+def five_folds(_: Path | None) -> Lines:
+    """The same for `elnet_cv` on five folds at α = 0.5, over cv.glmnet."""
+    return by_input(lambda lambdas: {}, 5)
+
+
 if __name__ == "__main__":
-    run_sections([whole_path, one_lambda, small_alpha, ridge], __doc__, given=lambda folder: folder)
+    run_sections(
+        [whole_path, one_lambda, small_alpha, ridge, five_folds],
+        __doc__,
+        given=lambda folder: folder,
+    )
