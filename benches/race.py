@@ -47,7 +47,9 @@ class Row(NamedTuple):
         )
 
     def speedup(self, peer: str | None = None) -> float:
-        return self.default[peer or self.fastest_peer()].seconds / self.default[OURS].seconds
+        """A peer that ran out of time counts with the time allowed."""
+        seconds = self.default[peer or self.fastest_peer()].seconds
+        return min(seconds, contest.SECONDS_ALLOWED) / self.default[OURS].seconds
 
 
 def suits(problem: Problem, solver: str) -> bool:

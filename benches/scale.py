@@ -168,9 +168,10 @@ def interrupts(_: Cases) -> Lines:
         ("path", en.elnet, wide, {"nlambda": 1000}),
         ("LARS", en.elnet, wide, {"options": en.en_options_aug_lars()}),
         ("DAL", en.elnet, wide, {"options": en.en_options_dal()}),
-        ("least squares", en.elnet, wide, {"lambdas": 0}),
         ("sparse path", en.elnet, sparse, {}),
         ("cross-validation", en.elnet_cv, wide, {}),
+        # Last, because an interrupted factorisation runs on in its own thread.
+        ("least squares", en.elnet, wide, {"lambdas": 0}),
     ):
         waits = []
         for delay in (0.1, 0.4, 0.9, 1.5, 2.2):
